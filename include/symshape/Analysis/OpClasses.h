@@ -1,0 +1,47 @@
+//===- OpClasses.h - The kinds of tensor op that kernels hold ---*- C++ -*-===//
+
+#ifndef SYMSHAPE_ANALYSIS_OPCLASSES_H
+#define SYMSHAPE_ANALYSIS_OPCLASSES_H
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace symshape {
+
+/// Whether the op gives its first operand's elements, in order, a new shape.
+bool isReshape(mlir::Operation *op);
+
+/// The operand whose elements the op only rearranges, picks or repeats; null if
+/// the op computes anything.
+mlir::OpOperand *getViewedOperand(mlir::Operation *op);
+
+/// Whether the value is data that already lies in memory when a call starts.
+bool isStoredData(mlir::Value tensor);
+
+bool isReduction(mlir::Operation *op);
+
+/// A reduction of the form `acc = kind(acc, element)`, which can be reordered.
+struct Combiner {
+  mlir::arith::AtomicRMWKind kind;
+  /// A value of the op's body.
+  mlir::Value element;
+};
+std::optional<Combiner> matchCombiner(mlir::linalg::GenericOp op);
+
+/// A floating-point sum of products, seen as a batch of matrix products. The
+/// members are loop positions.
+struct Contraction {
+  mlir::linalg::GenericOp op;
+  mlir::OpOperand *lhs, *rhs;
+  /// The last dimension of the result. Only `rhs` depends on it.
+  unsigned column;
+  /// `rhs` does not depend on the rows.
+  llvm::SmallVector<unsigned> rows, batch, reduced;
+};
+std::optional<Contraction> matchContraction(mlir::Operation *op);
+
+/// Checks that kernels can be generated for a tensor op, and says why if not.
+mlir::LogicalResult verifyKernelOp(mlir::Operation *op);
+
+} // namespace symshape
+
+#endif // SYMSHAPE_ANALYSIS_OPCLASSES_H

@@ -1,0 +1,19 @@
+//===- Passes.h - Lowerings -------------------------------------*- C++ -*-===//
+
+#ifndef SYMSHAPE_CONVERSION_PASSES_H
+#define SYMSHAPE_CONVERSION_PASSES_H
+
+#include "symshape/Dialect/SymShape.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace symshape {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "symshape/Conversion/Passes.h.inc"
+
+} // namespace symshape
+
+#endif // SYMSHAPE_CONVERSION_PASSES_H

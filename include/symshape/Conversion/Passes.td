@@ -1,0 +1,88 @@
+//===- Passes.td - Lowerings -------------------------------*- tablegen -*-===//
+
+#ifndef SYMSHAPE_CONVERSION_PASSES
+#define SYMSHAPE_CONVERSION_PASSES
+
+include "mlir/Pass/PassBase.td"
+
+def ConvertSymShapeToLinalgPass
+    : InterfacePass<"convert-symshape-to-linalg", "::mlir::FunctionOpInterface"> {
+  let summary = "Lowers sizes, views, scans and checks to upstream dialects";
+  let description = [{
+    `sym_size` becomes `tensor.dim`. A `view` becomes `tensor.collapse_shape`
+    and `tensor.expand_shape` of only those dimensions that it regroups. A
+    `scan` becomes a loop of Linalg ops. `guard` and `assert` become `cf.assert`,
+    and `assume` is dropped.
+  }];
+  let options = [
+    Option<"shapesOnly", "shapes-only", "bool", "false",
+           "Keep checks and scans, which symshape's own back ends compile">
+  ];
+  let dependentDialects = ["::mlir::cf::ControlFlowDialect",
+                           "::mlir::linalg::LinalgDialect",
+                           "::mlir::scf::SCFDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
+def ConvertKernelsToVectorPass
+    : Pass<"convert-kernels-to-vector", "::mlir::ModuleOp"> {
+  let summary = "Turns each kernel into vector loops for a CPU";
+  let description = [{
+    A kernel becomes a function of the address of its arguments and a range of
+    tasks, which threads share out. Matmuls are tiled for registers. Every loop
+    serves all sizes: a mask covers the tail unless a proof rules one out.
+  }];
+  let options = [
+    Option<"vectorBits", "vector-bits", "unsigned", "256",
+           "The width of a vector register">
+  ];
+  let dependentDialects = ["::mlir::math::MathDialect",
+                           "::mlir::memref::MemRefDialect",
+                           "::mlir::scf::SCFDialect",
+                           "::mlir::vector::VectorDialect"];
+}
+
+def ConvertKernelsToGPUPass : Pass<"convert-kernels-to-gpu", "::mlir::ModuleOp"> {
+  let summary = "Turns each kernel into a gpu.func";
+  let description = [{
+    A kernel becomes a `gpu.module` with one function of the address of its
+    arguments. Workgroups loop over tasks, so any grid is valid. Matmuls are
+    tiled through workgroup memory, and rows are reduced by subgroups of any
+    size. The module's `symshape.index_bits` is 32 where that is proved enough.
+  }];
+  let options = [
+    Option<"detectCutLoops", "detect-cut-loops", "bool", "false",
+           "End each kernel with a check that the driver ran all of its loops">
+  ];
+  let dependentDialects = ["::mlir::gpu::GPUDialect", "::mlir::math::MathDialect",
+                           "::mlir::memref::MemRefDialect",
+                           "::mlir::scf::SCFDialect",
+                           "::mlir::vector::VectorDialect"];
+}
+
+def ConvertGPUToVulkanPass : Pass<"convert-gpu-to-vulkan", "::mlir::ModuleOp"> {
+  let summary = "Turns each gpu.module into a SPIR-V module for Vulkan 1.2";
+  let description = [{
+    Takes the kernels of `convert-kernels-to-gpu`. They use no descriptors: the
+    one push constant is the device address of the arguments, and each buffer is
+    an address among those.
+  }];
+  let dependentDialects = ["::mlir::spirv::SPIRVDialect",
+                           "::mlir::vector::VectorDialect"];
+}
+
+def ConvertHostToLLVMPass : Pass<"convert-host-to-llvm", "::mlir::ModuleOp"> {
+  let summary = "Turns host functions into calls to the runtime";
+  let description = [{
+    A host function checks the guards, computes sizes and offsets, and hands each
+    launch to the runtime through the `HostCall` of `Runtime/ABI.h`. Size
+    arithmetic that overflows refuses the call. The signatures, checks, globals
+    and kernels are described in the module's `symshape.manifest`.
+
+    Also lowers `symshape.buffer_at`. Upstream passes lower what remains.
+  }];
+  let dependentDialects = ["::mlir::cf::ControlFlowDialect",
+                           "::mlir::LLVM::LLVMDialect"];
+}
+
+#endif // SYMSHAPE_CONVERSION_PASSES

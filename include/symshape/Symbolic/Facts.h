@@ -1,0 +1,69 @@
+//===- Facts.h - What is known about sizes ----------------------*- C++ -*-===//
+
+#ifndef SYMSHAPE_SYMBOLIC_FACTS_H
+#define SYMSHAPE_SYMBOLIC_FACTS_H
+
+#include "symshape/Symbolic/Expr.h"
+#include "symshape/Symbolic/Interval.h"
+
+#include "llvm/ADT/SetVector.h"
+
+namespace symshape {
+
+/// `Unknown` means unproved, never disproved.
+enum class Truth : uint8_t { False, True, Unknown };
+
+/// Conditions taken to hold, and reasoning under them. A fact is scoped by
+/// adding it to a copy. Queries fill caches, so they are not thread-safe.
+class Facts {
+public:
+  void assume(Expr condition);
+  /// A copy that also assumes `condition`.
+  Facts with(Expr condition) const;
+  /// The assumed conditions, less the equalities that eliminated a symbol.
+  llvm::ArrayRef<Expr> getConditions() const {
+    return conditions.getArrayRef();
+  }
+
+  Truth decide(Expr condition) const;
+  bool proves(Expr condition) const { return decide(condition) == Truth::True; }
+
+  /// An expression with the same value wherever the facts hold. A decided
+  /// condition becomes `True` or `False`.
+  Expr simplify(Expr expr) const;
+  /// Simplifies a division whose divisor the caller knows to be positive.
+  DivMod divideByPositive(Expr dividend, Expr divisor) const;
+
+  Interval getRange(Expr expr) const;
+
+private:
+  friend class InequalityProver;
+
+  bool eliminateSymbol(Expr zero);
+  void assumeNonNegative(Expr expr);
+  void assumeNonZero(Expr expr);
+  void clearCaches();
+
+  Interval computeRange(Expr expr) const;
+  Expr simplifyNode(Expr expr) const;
+  Expr simplifyPolynomial(Expr expr) const;
+  Expr simplifyCondition(Expr condition) const;
+  /// `expr` must be simplified already.
+  bool isNonNegative(Expr expr) const;
+
+  llvm::SmallSetVector<Expr, 8> conditions;
+  /// Symbols that equal an expression of older symbols.
+  llvm::DenseMap<Expr, Expr> replacements;
+  /// Keyed by polynomials with content 1, a positive lead and no constant.
+  llvm::DenseMap<Expr, Interval> assumedRanges;
+  /// Nonnegative polynomials that relate several atoms.
+  llvm::SmallVector<Expr> inequalities;
+
+  mutable llvm::DenseMap<Expr, Expr> simplified;
+  mutable llvm::DenseMap<Expr, Interval> ranges;
+  mutable llvm::DenseMap<Expr, bool> nonNegative;
+};
+
+} // namespace symshape
+
+#endif // SYMSHAPE_SYMBOLIC_FACTS_H

@@ -1,0 +1,9 @@
+symshape_compiler_library(SymShapeAnalysis
+  ElementIndexing.cpp
+  FusionPlan.cpp
+  OpClasses.cpp
+  Preconditions.cpp
+  ScalarRules.cpp
+  ShapeRules.cpp
+  SizeAnalysis.cpp
+  USES SymShapeDialect)

@@ -1,0 +1,261 @@
+//===- FusionPlan.cpp - Which tensors are stored in memory ----------------===//
+//
+// Walks a block backwards, carrying the symbolic index at which each kernel
+// reads each tensor. An op joins its reader's kernel if that repeats no work.
+//
+//===----------------------------------------------------------------------===//
+
+#include "symshape/Analysis/FusionPlan.h"
+
+#include "symshape/Analysis/ElementIndexing.h"
+#include "symshape/Analysis/OpClasses.h"
+#include "symshape/Dialect/SymShape.h"
+
+using namespace mlir;
+
+namespace symshape {
+namespace {
+
+/// A kernel may compute an op at this many different indices.
+constexpr size_t kMaxIndices = 4;
+constexpr unsigned kMaxKernelOps = 128;
+/// A kernel with a single row runs on one thread or workgroup.
+constexpr int64_t kMaxSingleRow = 16384;
+
+struct Kernel {
+  /// One variable for each dimension of the root.
+  Shape loops;
+  unsigned numOps = 0;
+  bool hasContraction = false;
+  /// How many leading loops fix the elements of the reductions, if it has any.
+  std::optional<unsigned> rowRank;
+};
+
+/// A place where a kernel needs an element of a tensor.
+struct Use {
+  Kernel *kernel;
+  /// Absent if it depends on data.
+  std::optional<Shape> index;
+  /// The loops around the use, outermost first.
+  Shape loops;
+  bool isConditional = false;
+  /// Whether each element is used for exactly one element of the root.
+  bool isOneToOne = true;
+  bool isInContraction = false;
+};
+
+class FusionPlanner {
+public:
+  FusionPlanner(SizeAnalysis &sizes, const Facts &facts)
+      : facts(facts), indexing(sizes, facts), context(sizes.getContext()) {}
+
+  llvm::SetVector<Operation *> run(Block &block);
+
+private:
+  void findEpilogues(Block &block);
+  bool tryFusing(Operation *op, ArrayRef<Use> uses);
+  bool tryFusingReduction(Value result, const Use &use);
+  bool repeatsWork(Value result, const Use &use);
+  bool isStridedInContraction(Value view, const Use &use);
+  Use startKernel(Operation *root);
+  void propagate(Operation *op, const Use &use);
+
+  const Facts &facts;
+  ElementIndexing indexing;
+  ExprContext &context;
+  std::deque<Kernel> kernels;
+  /// Kernels of one shape share loop variables, and so share their proofs.
+  DenseMap<std::pair<Expr, unsigned>, Expr> rootLoops;
+  DenseMap<Value, SmallVector<Use, 1>> usesOf;
+  /// Contractions, and the ops that could run on their results in registers.
+  DenseSet<Operation *> epilogues;
+};
+
+bool hasChecks(Operation *op) {
+  auto generic = dyn_cast<linalg::GenericOp>(op);
+  return generic && !generic.getBody()->getOps<AssertOp>().empty();
+}
+
+/// Whether recomputing an element costs no more than loading it would.
+bool isFree(Operation *op) {
+  auto generic = dyn_cast<linalg::GenericOp>(op);
+  if (!generic || getViewedOperand(op))
+    return !isa<tensor::InsertSliceOp, ScanOp>(op);
+  auto readsTensor = [&](OpOperand &operand) {
+    return isa<TensorType>(operand.get().getType()) &&
+           generic.payloadUsesValueFromOperand(&operand);
+  };
+  auto isCheap = [](Operation &nested) {
+    return isa<arith::ArithDialect, linalg::LinalgDialect>(nested.getDialect());
+  };
+  return !isReduction(op) && llvm::none_of(op->getOpOperands(), readsTensor) &&
+         llvm::all_of(*generic.getBody(), isCheap);
+}
+
+void FusionPlanner::findEpilogues(Block &block) {
+  auto continuesEpilogue = [&](OpOperand &operand) {
+    Operation *producer = operand.get().getDefiningOp();
+    return epilogues.contains(producer) &&
+           llvm::all_equal(producer->getUsers()) &&
+           indexing.isOneToOne(operand);
+  };
+  for (Operation &op : block)
+    if (matchContraction(&op) ||
+        llvm::any_of(op.getOpOperands(), continuesEpilogue))
+      epilogues.insert(&op);
+}
+
+bool FusionPlanner::repeatsWork(Value result, const Use &use) {
+  // Work that the inner loops do not affect is hoisted out of them.
+  Expr evaluations = indexing.getTripCount(
+      ArrayRef(use.loops).take_front(getDepth(*use.index, use.loops)));
+  return !use.isConditional &&
+         !facts.proves(
+             le(evaluations, context.getProduct(indexing.getShape(result))));
+}
+
+/// Whether the inner loop of a contraction can step through a view's memory
+/// without dividing.
+bool FusionPlanner::isStridedInContraction(Value view, const Use &use) {
+  Expr offset = indexing.getOffset(
+      indexing.skipViews({view, *use.index}, [](Operation *) { return true; }));
+  return !use.loops.back().isSymbol() || getStride(offset, use.loops.back());
+}
+
+bool FusionPlanner::tryFusingReduction(Value result, const Use &use) {
+  Kernel &kernel = *use.kernel;
+  unsigned rowRank = getDepth(*use.index, kernel.loops);
+  // Rows are computed before all else, so the index must always be in range.
+  if (use.isConditional || kernel.hasContraction ||
+      getDepth(*use.index, use.loops) != rowRank ||
+      kernel.rowRank.value_or(rowRank) != rowRank)
+    return false;
+  if (rowRank == 0 &&
+      !facts.proves(le(indexing.getTripCount(kernel.loops), kMaxSingleRow)))
+    return false;
+  kernel.rowRank = rowRank;
+  return true;
+}
+
+bool FusionPlanner::tryFusing(Operation *op, ArrayRef<Use> uses) {
+  // A check must see every element, not only those that a consumer reads.
+  if (hasChecks(op) || isa<ScanOp>(op) || op->getNumResults() != 1 ||
+      llvm::any_of(op->getUsers(), [](Operation *user) {
+        return user->hasTrait<OpTrait::ReturnLike>();
+      }))
+    return false;
+
+  Value result = op->getResult(0);
+  const Use &first = uses.front();
+  Kernel &kernel = *first.kernel;
+  if (epilogues.contains(op) &&
+      (uses.size() != 1 || !first.isOneToOne || kernel.hasContraction ||
+       kernel.rowRank))
+    return false;
+
+  if (isFree(op))
+    return !getViewedOperand(op) || llvm::all_of(uses, [&](const Use &use) {
+      return !use.isInContraction || !use.index ||
+             isStridedInContraction(result, use);
+    });
+
+  if (uses.size() > kMaxIndices || kernel.numOps > kMaxKernelOps ||
+      llvm::any_of(uses, [&](const Use &use) {
+        return use.kernel != &kernel || use.isInContraction || !use.index ||
+               repeatsWork(result, use);
+      }))
+    return false;
+  if (matchContraction(op))
+    kernel.hasContraction = true;
+  else if (isReduction(op))
+    return uses.size() == 1 && tryFusingReduction(result, first);
+  return true;
+}
+
+Use FusionPlanner::startKernel(Operation *root) {
+  Kernel &kernel = kernels.emplace_back();
+  for (auto [dim, size] :
+       llvm::enumerate(indexing.getShape(root->getResult(0)))) {
+    Expr &loop = rootLoops[{size, dim}];
+    if (!loop)
+      loop = indexing.createLoop(size);
+    kernel.loops.push_back(loop);
+  }
+  // A scan takes nothing but elementwise work, and neither does a contraction.
+  kernel.hasContraction = isa<ScanOp>(root) || matchContraction(root);
+  if (isReduction(root) && !kernel.hasContraction)
+    kernel.rowRank = getDepth(kernel.loops, kernel.loops);
+  return {&kernel, kernel.loops, kernel.loops};
+}
+
+void FusionPlanner::propagate(Operation *op, const Use &use) {
+  ++use.kernel->numOps;
+  auto record = [&](Value tensor, const Use &next) {
+    SmallVector<Use, 1> &uses = usesOf[tensor];
+    Use *same = llvm::find_if(uses, [&](const Use &other) {
+      return other.kernel == next.kernel && other.index == next.index;
+    });
+    if (same == uses.end())
+      return uses.push_back(next);
+    same->isConditional &= next.isConditional;
+    same->isOneToOne |= next.isOneToOne;
+    same->isInContraction |= next.isInContraction;
+  };
+  if (!use.index) {
+    if (OpOperand *source = getViewedOperand(op))
+      record(source->get(), use);
+    return;
+  }
+
+  Shape opLoops;
+  SmallVector<ElementIndexing::Read> reads =
+      indexing.getReads({op->getResult(0), *use.index}, opLoops);
+  Use next = use;
+  if (isReduction(op)) {
+    next.loops.truncate(getDepth(*use.index, use.loops));
+    SmallVector<unsigned> reduced;
+    cast<linalg::GenericOp>(op).getReductionDims(reduced);
+    for (unsigned loop : reduced)
+      next.loops.push_back(opLoops[loop]);
+    next.isInContraction = matchContraction(op).has_value();
+  }
+  for (const ElementIndexing::Read &read : reads) {
+    next.index = read.index;
+    next.isConditional = use.isConditional || read.isConditional;
+    next.isOneToOne = use.isOneToOne && read.isOneToOne;
+    record(read.tensor, next);
+  }
+}
+
+llvm::SetVector<Operation *> FusionPlanner::run(Block &block) {
+  findEpilogues(block);
+  SmallVector<Operation *> roots;
+  for (Operation &op : llvm::reverse(block)) {
+    if (op.getNumResults() == 0 || !isa<TensorType>(op.getResultTypes()[0]) ||
+        isStoredData(op.getResult(0)))
+      continue;
+    SmallVector<Use, 1> uses;
+    for (Value result : op.getResults())
+      llvm::append_range(uses, usesOf.lookup(result));
+    if (uses.empty() && !hasChecks(&op) &&
+        !llvm::is_contained(op.getUsers(), block.getTerminator()))
+      continue;
+
+    if (uses.empty() || !tryFusing(&op, uses)) {
+      roots.push_back(&op);
+      uses = {startKernel(&op)};
+    }
+    for (const Use &use : uses)
+      propagate(&op, use);
+  }
+  return {roots.rbegin(), roots.rend()};
+}
+
+} // namespace
+
+llvm::SetVector<Operation *> planFusion(Block &block, SizeAnalysis &sizes,
+                                        const Facts &facts) {
+  return FusionPlanner(sizes, facts).run(block);
+}
+
+} // namespace symshape

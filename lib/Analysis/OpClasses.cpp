@@ -1,0 +1,182 @@
+//===- OpClasses.cpp - The kinds of tensor op that kernels hold -----------===//
+
+#include "symshape/Analysis/OpClasses.h"
+
+#include "symshape/Dialect/SymShape.h"
+
+#include "mlir/Dialect/MLProgram/IR/MLProgram.h"
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace symshape {
+
+bool isReshape(Operation *op) {
+  return isa<ViewOp, tensor::ExpandShapeOp, tensor::CollapseShapeOp,
+             tensor::CastOp>(op);
+}
+
+OpOperand *getViewedOperand(Operation *op) {
+  if (isReshape(op) || isa<tensor::ExtractSliceOp>(op))
+    return &op->getOpOperand(0);
+  auto generic = dyn_cast<linalg::GenericOp>(op);
+  if (!generic || isReduction(op) || op->getNumResults() != 1 ||
+      !llvm::hasSingleElement(*generic.getBody()))
+    return nullptr;
+  auto copied = dyn_cast<BlockArgument>(
+      generic.getBody()->getTerminator()->getOperand(0));
+  if (!copied || copied.getOwner() != generic.getBody())
+    return nullptr;
+  OpOperand *operand = generic.getMatchingOpOperand(copied);
+  return isa<TensorType>(operand->get().getType()) ? operand : nullptr;
+}
+
+bool isStoredData(Value tensor) {
+  Operation *op = tensor.getDefiningOp();
+  if (auto constant = dyn_cast_or_null<arith::ConstantOp>(op))
+    return !isa<SplatElementsAttr>(constant.getValue());
+  return !op || isa<ml_program::GlobalLoadConstOp>(op);
+}
+
+bool isReduction(Operation *op) {
+  auto generic = dyn_cast<linalg::GenericOp>(op);
+  return generic && generic.getNumReductionLoops() != 0;
+}
+
+std::optional<Combiner> matchCombiner(linalg::GenericOp op) {
+  if (op->getNumResults() != 1)
+    return std::nullopt;
+  BlockArgument accumulator = op.getRegionOutputArgs().front();
+  Operation *last =
+      op.getBody()->getTerminator()->getOperand(0).getDefiningOp();
+  // Half-precision accumulators round at each step, so their order matters.
+  if (!accumulator.hasOneUse() || *accumulator.user_begin() != last ||
+      !last->hasOneUse() || accumulator.getType().isF16() ||
+      accumulator.getType().isBF16())
+    return std::nullopt;
+
+  using Kind = arith::AtomicRMWKind;
+  auto kind = TypeSwitch<Operation *, std::optional<Kind>>(last)
+                  .Case([](arith::AddFOp) { return Kind::addf; })
+                  .Case([](arith::AddIOp) { return Kind::addi; })
+                  .Case([](arith::MulFOp) { return Kind::mulf; })
+                  .Case([](arith::MulIOp) { return Kind::muli; })
+                  .Case([](arith::MaximumFOp) { return Kind::maximumf; })
+                  .Case([](arith::MinimumFOp) { return Kind::minimumf; })
+                  .Case([](arith::MaxNumFOp) { return Kind::maxnumf; })
+                  .Case([](arith::MinNumFOp) { return Kind::minnumf; })
+                  .Case([](arith::MaxSIOp) { return Kind::maxs; })
+                  .Case([](arith::MinSIOp) { return Kind::mins; })
+                  .Case([](arith::MaxUIOp) { return Kind::maxu; })
+                  .Case([](arith::MinUIOp) { return Kind::minu; })
+                  .Case([](arith::AndIOp) { return Kind::andi; })
+                  .Case([](arith::OrIOp) { return Kind::ori; })
+                  .Default(std::nullopt);
+  if (!kind || accumulator.getType().isIndex())
+    return std::nullopt;
+  return Combiner{*kind, last->getOperand(last->getOperand(0) == accumulator)};
+}
+
+/// Whether the body is `acc + a * b`, with halves widened to f32 at most.
+static bool isSumOfProducts(linalg::GenericOp op) {
+  std::optional<Combiner> combiner = matchCombiner(op);
+  if (!combiner || combiner->kind != arith::AtomicRMWKind::addf ||
+      op.getNumDpsInputs() != 2 || !op.getBody()->getOps<AssertOp>().empty())
+    return false;
+  auto product = combiner->element.getDefiningOp<arith::MulFOp>();
+  if (!product)
+    return false;
+  auto factors = llvm::map_to_vector(product->getOperands(), [](Value factor) {
+    auto widened = factor.getDefiningOp<arith::ExtFOp>();
+    return widened && factor.getType().isF32() ? widened.getIn() : factor;
+  });
+  return std::is_permutation(factors.begin(), factors.end(),
+                             op.getRegionInputArgs().begin());
+}
+
+std::optional<Contraction> matchContraction(Operation *op) {
+  if (!isReduction(op))
+    return std::nullopt;
+  auto generic = cast<linalg::GenericOp>(op);
+  if (!generic.hasPureTensorSemantics() || !isSumOfProducts(generic) ||
+      !llvm::all_of(op->getOperandTypes(), llvm::IsaPred<TensorType>))
+    return std::nullopt;
+  // A single column is better served by dot products.
+  auto type = cast<ShapedType>(op->getResult(0).getType());
+  AffineMap output = generic.getIndexingMapsArray().back();
+  if (type.getRank() == 0 || type.getShape().back() == 1 ||
+      !output.isProjectedPermutation())
+    return std::nullopt;
+
+  auto uses = [&](OpOperand *operand, unsigned loop) {
+    return generic.getMatchingIndexingMap(operand).isFunctionOfDim(loop);
+  };
+  unsigned column = output.getDimPosition(type.getRank() - 1);
+  OpOperand *lhs = &op->getOpOperand(0), *rhs = &op->getOpOperand(1);
+  if (uses(lhs, column))
+    std::swap(lhs, rhs);
+  if (uses(lhs, column))
+    return std::nullopt;
+
+  Contraction contraction{generic, lhs, rhs, column, {}, {}, {}};
+  generic.getReductionDims(contraction.reduced);
+  for (unsigned dim = 0; dim + 1 < type.getRank(); ++dim) {
+    unsigned loop = output.getDimPosition(dim);
+    (uses(rhs, loop) ? contraction.batch : contraction.rows).push_back(loop);
+  }
+  return contraction;
+}
+
+static bool isSupportedScalar(Type type) {
+  if (auto integer = dyn_cast<IntegerType>(type))
+    return integer.isSignless() &&
+           llvm::is_contained({1U, 8U, 16U, 32U, 64U}, integer.getWidth());
+  return isa<IndexType, Float16Type, BFloat16Type, Float32Type, Float64Type>(
+      type);
+}
+
+static LogicalResult verifyTypes(Operation *op) {
+  for (Type type : llvm::concat<Type>(llvm::to_vector(op->getOperandTypes()),
+                                      llvm::to_vector(op->getResultTypes()))) {
+    auto tensor = dyn_cast<RankedTensorType>(type);
+    if (!isSupportedScalar(tensor ? tensor.getElementType() : type) ||
+        (tensor && tensor.getEncoding()))
+      return op->emitOpError("uses ")
+             << type << ", which kernels do not support";
+  }
+  return success();
+}
+
+static LogicalResult verifyGeneric(linalg::GenericOp op) {
+  for (OpOperand &init : op.getDpsInitsMutable()) {
+    AffineMap map = op.getMatchingIndexingMap(&init);
+    if (!map.isProjectedPermutation() ||
+        map.getNumResults() != op.getNumParallelLoops())
+      return op.emitOpError("must index each result by its parallel loops");
+  }
+  for (Operation &nested : op.getBody()->without_terminator()) {
+    bool isScalarArithmetic =
+        isa<arith::ArithDialect, math::MathDialect>(nested.getDialect());
+    if (!isScalarArithmetic &&
+        !isa<linalg::IndexOp, tensor::ExtractOp, AssertOp, AssumeOp>(nested))
+      return nested.emitOpError("is not supported in the body of a kernel");
+    if (failed(verifyTypes(&nested)))
+      return failure();
+  }
+  return success();
+}
+
+LogicalResult verifyKernelOp(Operation *op) {
+  if (!isReshape(op) &&
+      !isa<linalg::GenericOp, ScanOp, arith::ConstantOp, tensor::EmptyOp,
+           tensor::ExtractSliceOp, tensor::InsertSliceOp,
+           ml_program::GlobalLoadConstOp>(op))
+    return op->emitOpError("cannot be compiled into a kernel");
+  if (failed(verifyTypes(op)))
+    return failure();
+  auto generic = dyn_cast<linalg::GenericOp>(op);
+  return generic ? verifyGeneric(generic) : success();
+}
+
+} // namespace symshape

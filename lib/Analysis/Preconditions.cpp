@@ -1,0 +1,206 @@
+//===- Preconditions.cpp - What an op needs of its sizes ------------------===//
+
+#include "symshape/Analysis/Preconditions.h"
+
+#include "symshape/Dialect/SymShape.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace symshape {
+namespace {
+
+struct Extremes {
+  Expr least, greatest;
+};
+
+class PreconditionLister {
+public:
+  PreconditionLister(SizeAnalysis &sizes, RequireFn require)
+      : sizes(sizes), context(sizes.getContext()), require(require) {}
+
+  void list(Operation *op);
+
+private:
+  void listLinalg(linalg::LinalgOp op);
+  void listView(ViewOp op);
+  void listSlice(OffsetSizeAndStrideOpInterface op, Value whole);
+  void requireValidSizes(Value tensor);
+  void requireSameSizes(ArrayRef<Expr> lhs, ArrayRef<Expr> rhs,
+                        const Twine &reason);
+  Extremes getExtremes(AffineExpr index, ArrayRef<Expr> extents);
+
+  SizeAnalysis &sizes;
+  ExprContext &context;
+  RequireFn require;
+};
+
+void PreconditionLister::requireValidSizes(Value tensor) {
+  for (Expr size : sizes.getShape(tensor))
+    require(ge(size, 0), "a size cannot be negative");
+}
+
+void PreconditionLister::requireSameSizes(ArrayRef<Expr> lhs,
+                                          ArrayRef<Expr> rhs,
+                                          const Twine &reason) {
+  for (auto [left, right] : llvm::zip_equal(lhs, rhs))
+    require(eq(left, right), reason);
+}
+
+/// Bounds an indexing expression over loops that are not empty.
+Extremes PreconditionLister::getExtremes(AffineExpr index,
+                                         ArrayRef<Expr> extents) {
+  Expr zero = context.getConstant(0);
+  if (auto loop = dyn_cast<AffineDimExpr>(index))
+    return {zero, extents[loop.getPosition()] - 1};
+  auto binary = dyn_cast<AffineBinaryOpExpr>(index);
+  if (!binary) {
+    Expr constant = sizes.evaluate(index, {}, 0);
+    return {constant, constant};
+  }
+
+  Extremes lhs = getExtremes(binary.getLHS(), extents);
+  Extremes rhs = getExtremes(binary.getRHS(), extents);
+  if (index.getKind() == AffineExprKind::Add)
+    return {lhs.least + rhs.least, lhs.greatest + rhs.greatest};
+  if (index.getKind() == AffineExprKind::Mod) {
+    Expr last = rhs.greatest - 1;
+    return {zero, select(ge(lhs.least, 0), min(lhs.greatest, last), last)};
+  }
+  // Multiplying or dividing by a constant is monotonic.
+  AffineExpr step = getAffineBinaryOpExpr(
+      index.getKind(), getAffineDimExpr(0, index.getContext()),
+      getAffineDimExpr(1, index.getContext()));
+  Expr first = sizes.evaluate(step, {lhs.least, rhs.least}, 2);
+  Expr last = sizes.evaluate(step, {lhs.greatest, rhs.least}, 2);
+  return lt(rhs.least, 0).isTrue() ? Extremes{last, first}
+                                   : Extremes{first, last};
+}
+
+void PreconditionLister::listLinalg(linalg::LinalgOp op) {
+  Shape extents = sizes.getLoopExtents(op);
+  for (OpOperand &operand : op->getOpOperands()) {
+    if (!isa<ShapedType>(operand.get().getType()))
+      continue;
+    for (auto [dim, index, size] :
+         llvm::enumerate(op.getMatchingIndexingMap(&operand).getResults(),
+                         sizes.getShape(operand.get()))) {
+      std::string subject = llvm::formatv("dimension {0} of operand {1}", dim,
+                                          operand.getOperandNumber());
+      if (auto loop = dyn_cast<AffineDimExpr>(index)) {
+        require(eq(size, extents[loop.getPosition()]),
+                subject + " must match the other operands");
+        continue;
+      }
+      auto [least, greatest] = getExtremes(index, extents);
+      require(logicalOr(logicalAnd(ge(least, 0), lt(greatest, size)),
+                        eq(context.getProduct(extents), 0)),
+              subject + " is too small for the loops over it");
+    }
+  }
+}
+
+void PreconditionLister::listView(ViewOp op) {
+  Shape shape = sizes.getShape(op);
+  Expr count = sizes.getElementCount(op.getSource());
+  Expr keepsCount = eq(context.getProduct(shape), count);
+  std::optional<unsigned> inferred = op.getInferredDim();
+  if (inferred) {
+    bool isStatic = !op.getType().isDynamicDim(*inferred);
+    shape.erase(shape.begin() + *inferred);
+    Expr others = context.getProduct(shape);
+    require(ne(others, 0), "-1 is ambiguous when another size is 0");
+    if (!isStatic)
+      keepsCount = eq(mod(count, others), 0);
+  }
+  for (Expr size : shape)
+    require(ge(size, 0), "a size cannot be negative");
+  require(keepsCount, "a view must keep the element count");
+}
+
+void PreconditionLister::listSlice(OffsetSizeAndStrideOpInterface op,
+                                   Value whole) {
+  for (auto [limit, offset, size, stride] : llvm::zip_equal(
+           sizes.getShape(whole), sizes.getExprs(op.getMixedOffsets()),
+           sizes.getExprs(op.getMixedSizes()),
+           sizes.getExprs(op.getMixedStrides()))) {
+    require(ge(size, 0), "a size cannot be negative");
+    require(ge(stride, 1), "a slice's step must be positive");
+    Expr fits =
+        logicalAnd(ge(offset, 0), lt(offset + (size - 1) * stride, limit));
+    require(logicalOr(fits, eq(size, 0)), "a slice must lie within its tensor");
+  }
+}
+
+void PreconditionLister::list(Operation *op) {
+  TypeSwitch<Operation *>(op)
+      .Case([&](linalg::LinalgOp linalgOp) { listLinalg(linalgOp); })
+      .Case([&](ViewOp view) { listView(view); })
+      .Case<tensor::EmptyOp, tensor::SplatOp, tensor::GenerateOp>(
+          [&](auto creation) { requireValidSizes(creation.getResult()); })
+      .Case([&](tensor::CastOp cast) {
+        if (cast.getSource().getType().hasRank() && cast.getType().hasRank())
+          requireSameSizes(sizes.getShape(cast.getSource()),
+                           sizes.getShape(cast), "a cast must keep the shape");
+      })
+      .Case([&](tensor::ExpandShapeOp expand) {
+        requireValidSizes(expand);
+        Shape shape = sizes.getShape(expand);
+        for (auto [size, group] :
+             llvm::zip_equal(sizes.getShape(expand.getSrc()),
+                             expand.getReassociationIndices()))
+          require(eq(size, context.getProduct(ArrayRef(shape).slice(
+                               group.front(), group.size()))),
+                  "expanded sizes must multiply to the original one");
+      })
+      .Case([&](tensor::CollapseShapeOp collapse) {
+        if (collapse.getResultType().getRank() == 0)
+          require(eq(sizes.getElementCount(collapse.getSrc()), 1),
+                  "only one element can be collapsed to rank 0");
+      })
+      .Case([&](tensor::ExtractSliceOp slice) {
+        listSlice(slice, slice.getSource());
+      })
+      .Case([&](tensor::InsertSliceOp slice) {
+        listSlice(slice, slice.getDest());
+        Shape shape;
+        for (auto [dim, size] : llvm::enumerate(slice.getMixedSizes()))
+          if (!slice.getDroppedDims()[dim])
+            shape.push_back(sizes.getExpr(size));
+        requireSameSizes(sizes.getShape(slice.getSource()), shape,
+                         "an inserted tensor must fill its slice");
+      })
+      .Case([&](tensor::ConcatOp concat) {
+        Shape shape = sizes.getShape(concat);
+        Expr total = context.getConstant(0);
+        for (Value input : concat.getInputs()) {
+          Shape part = sizes.getShape(input);
+          total = total + part[concat.getDim()];
+          part[concat.getDim()] = shape[concat.getDim()];
+          requireSameSizes(part, shape, "joined tensors must agree in size");
+        }
+        require(eq(total, shape[concat.getDim()]),
+                "joined sizes must add up to the result's");
+      })
+      .Case([&](tensor::PadOp pad) {
+        for (auto [size, low, high, padded] : llvm::zip_equal(
+                 sizes.getShape(pad.getSource()),
+                 sizes.getExprs(pad.getMixedLowPad()),
+                 sizes.getExprs(pad.getMixedHighPad()), sizes.getShape(pad))) {
+          require(logicalAnd(ge(low, 0), ge(high, 0)),
+                  "padding cannot be negative");
+          require(eq(size + low + high, padded),
+                  "padded sizes must add up to the result's");
+        }
+      });
+}
+
+} // namespace
+
+void forEachPrecondition(Operation *op, SizeAnalysis &sizes,
+                         RequireFn require) {
+  PreconditionLister(sizes, require).list(op);
+}
+
+} // namespace symshape

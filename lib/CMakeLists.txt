@@ -1,0 +1,8 @@
+add_subdirectory(Symbolic)
+add_subdirectory(Dialect)
+add_subdirectory(Analysis)
+add_subdirectory(Transforms)
+add_subdirectory(Conversion)
+add_subdirectory(Import)
+add_subdirectory(Pipelines)
+add_subdirectory(Runtime)

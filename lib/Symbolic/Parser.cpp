@@ -1,0 +1,375 @@
+//===- Parser.cpp - Reads expression text ---------------------------------===//
+
+#include "symshape/Symbolic/Parser.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace llvm;
+
+namespace symshape {
+namespace {
+
+constexpr unsigned kMaxNesting = 200;
+constexpr unsigned kMaxComplexity = 4096;
+constexpr int64_t kMaxExponent = 64;
+constexpr size_t kMaxDigits = 100;
+
+/// `Invalid` stands for a name or token that is no binary operator.
+enum class Operator : uint8_t {
+  Invalid, Or, And, Eq, Ne, Lt, Le, Gt, Ge, Add, Sub, Mul, FloorDiv, CeilDiv,
+  Mod, Pow, Min, Max,
+};
+
+struct Infix {
+  StringLiteral token;
+  Operator op;
+  unsigned precedence;
+};
+
+constexpr unsigned kNotPrecedence = 3, kComparisonPrecedence = 4,
+                   kSignPrecedence = 7;
+
+/// A token comes before those that are a prefix of it.
+constexpr Infix kInfixOperators[] = {
+    {"or", Operator::Or, 1},       {"and", Operator::And, 2},
+    {"==", Operator::Eq, 4},       {"!=", Operator::Ne, 4},
+    {"<=", Operator::Le, 4},       {">=", Operator::Ge, 4},
+    {"<", Operator::Lt, 4},        {">", Operator::Gt, 4},
+    {"+", Operator::Add, 5},       {"-", Operator::Sub, 5},
+    {"**", Operator::Pow, 8},      {"*", Operator::Mul, 6},
+    {"//", Operator::FloorDiv, 6}, {"%", Operator::Mod, 6},
+};
+
+Operator getOperatorOfFunction(StringRef name) {
+  return StringSwitch<Operator>(name)
+      .Case("Add", Operator::Add)
+      .Case("Mul", Operator::Mul)
+      .Cases({"Pow", "PowByNatural"}, Operator::Pow)
+      .Cases({"FloorDiv", "CleanDiv"}, Operator::FloorDiv)
+      .Case("CeilDiv", Operator::CeilDiv)
+      .Cases({"Mod", "PythonMod"}, Operator::Mod)
+      .Cases({"Min", "min", "torch.sym_min"}, Operator::Min)
+      .Cases({"Max", "max", "torch.sym_max"}, Operator::Max)
+      .Cases({"Equality", "Eq"}, Operator::Eq)
+      .Cases({"Unequality", "Ne"}, Operator::Ne)
+      .Case("LessThan", Operator::Le)
+      .Case("GreaterThan", Operator::Ge)
+      .Case("StrictLessThan", Operator::Lt)
+      .Case("StrictGreaterThan", Operator::Gt)
+      .Case("And", Operator::And)
+      .Case("Or", Operator::Or)
+      .Default(Operator::Invalid);
+}
+
+bool isNameCharacter(char character) {
+  return isAlnum(character) || character == '_' || !isASCII(character);
+}
+
+/// After an error the rest of the text is dropped and every rule returns a
+/// placeholder, so the rules need no checks of their own.
+class Parser {
+public:
+  Parser(StringRef text, ExprContext &context, NameResolver resolve)
+      : rest(text), context(context), resolve(resolve) {}
+
+  Expected<ParsedExpr> parse() {
+    ParsedExpr result = parseConditional();
+    if (!rest.ltrim().empty())
+      fail("unexpected '" + rest.ltrim().take_front(20) + "'");
+    if (!error.empty())
+      return createStringError(error);
+    return result;
+  }
+
+private:
+  ParsedExpr parseConditional();
+  ParsedExpr parseInfix(unsigned minPrecedence);
+  ParsedExpr parsePrimary();
+  ParsedExpr parseNumber();
+  ParsedExpr parseCall(StringRef function);
+  ParsedExpr lookUp(StringRef name);
+  StringRef lexName();
+
+  ParsedExpr apply(Operator op, ParsedExpr lhs, ParsedExpr rhs);
+  Expr multiply(Expr lhs, Expr rhs);
+  Expr raise(Expr base, Expr exponent);
+
+  ParsedExpr total(Expr value) { return {value, context.getBool(true)}; }
+  Expr toCondition(Expr expr) {
+    return expr.isCondition() ? expr : ne(expr, 0);
+  }
+  Expr toInteger(Expr expr) {
+    return expr.isCondition()
+               ? select(expr, context.getConstant(1), context.getConstant(0))
+               : expr;
+  }
+  ParsedExpr negate(ParsedExpr operand) {
+    return {logicalNot(toCondition(operand.value)), operand.isDefined};
+  }
+  ParsedExpr choose(ParsedExpr condition, ParsedExpr onTrue,
+                    ParsedExpr onFalse);
+
+  bool peek(StringRef token) {
+    rest = rest.ltrim();
+    bool splitsName = isNameCharacter(token.back()) &&
+                      rest.size() > token.size() &&
+                      isNameCharacter(rest[token.size()]);
+    return rest.starts_with(token) && !splitsName;
+  }
+  bool consume(StringRef token) {
+    return peek(token) && rest.consume_front(token);
+  }
+  void expect(StringRef token) {
+    if (!consume(token))
+      fail("expected '" + token + "'");
+  }
+  ParsedExpr fail(const Twine &message) {
+    if (error.empty())
+      error = message.str();
+    rest = "";
+    return total(context.getConstant(0));
+  }
+
+  StringRef rest;
+  ExprContext &context;
+  NameResolver resolve;
+  unsigned nesting = 0;
+  std::string error;
+};
+
+ParsedExpr Parser::choose(ParsedExpr condition, ParsedExpr onTrue,
+                          ParsedExpr onFalse) {
+  Expr test = toCondition(condition.value);
+  if (onTrue.value.isCondition() != onFalse.value.isCondition()) {
+    onTrue.value = toInteger(onTrue.value);
+    onFalse.value = toInteger(onFalse.value);
+  }
+  return {select(test, onTrue.value, onFalse.value),
+          logicalAnd(condition.isDefined,
+                     select(test, onTrue.isDefined, onFalse.isDefined))};
+}
+
+ParsedExpr Parser::parseConditional() {
+  ParsedExpr onTrue = parseInfix(0);
+  if (!consume("if"))
+    return onTrue;
+  SaveAndRestore deeper(nesting, nesting + 1);
+  ParsedExpr condition = parseInfix(0);
+  expect("else");
+  return choose(condition, onTrue, parseConditional());
+}
+
+ParsedExpr Parser::parseInfix(unsigned minPrecedence) {
+  SaveAndRestore deeper(nesting, nesting + 1);
+  if (nesting > kMaxNesting)
+    return fail("nested more than " + Twine(kMaxNesting) + " deep");
+
+  ParsedExpr lhs;
+  if (consume("not"))
+    lhs = negate(parseInfix(kNotPrecedence));
+  else if (consume("-"))
+    lhs = apply(Operator::Sub, total(context.getConstant(0)),
+                parseInfix(kSignPrecedence));
+  else
+    lhs = parsePrimary();
+
+  // The right side of the last comparison, which `a < b < c` uses twice.
+  std::optional<ParsedExpr> compared;
+  while (true) {
+    const Infix *infix = find_if(
+        kInfixOperators, [&](const Infix &entry) { return peek(entry.token); });
+    if (infix == std::end(kInfixOperators) || infix->precedence < minPrecedence)
+      return lhs;
+    consume(infix->token);
+    ParsedExpr rhs = parseInfix(
+        infix->op == Operator::Pow ? kSignPrecedence : infix->precedence + 1);
+    bool isComparison = infix->precedence == kComparisonPrecedence;
+    if (isComparison && compared)
+      lhs = apply(Operator::And, lhs, apply(infix->op, *compared, rhs));
+    else
+      lhs = apply(infix->op, lhs, rhs);
+    compared = isComparison ? std::optional(rhs) : std::nullopt;
+  }
+}
+
+ParsedExpr Parser::parsePrimary() {
+  if (consume("(")) {
+    ParsedExpr inner = parseConditional();
+    expect(")");
+    return inner;
+  }
+  if (consume("True") || consume("true"))
+    return total(context.getBool(true));
+  if (consume("False") || consume("false"))
+    return total(context.getBool(false));
+  if (!rest.empty() && isDigit(rest.front()))
+    return parseNumber();
+  if (rest.empty() || !isNameCharacter(rest.front()))
+    return fail("expected an expression");
+  StringRef name = lexName();
+  return consume("(") ? parseCall(name) : lookUp(name);
+}
+
+ParsedExpr Parser::parseNumber() {
+  StringRef digits = rest.take_while(isDigit);
+  rest = rest.drop_front(digits.size());
+  if (rest.starts_with(".") || rest.starts_with("e"))
+    return fail("floating-point numbers are not supported");
+  if (digits.size() > kMaxDigits)
+    return fail("a number has more than " + Twine(kMaxDigits) + " digits");
+  BigInt value(0);
+  for (char digit : digits)
+    value = value * 10 + (digit - '0');
+  return total(context.getConstant(value));
+}
+
+/// A name with its attributes, subscripts and calls without arguments.
+StringRef Parser::lexName() {
+  const char *start = rest.data();
+  while (true) {
+    rest = rest.drop_while(
+        [](char next) { return isNameCharacter(next) || next == '.'; });
+    if (rest.starts_with("['"))
+      rest = rest.split("']").second;
+    else if (rest.starts_with("["))
+      rest = rest.split(']').second;
+    else if (!rest.consume_front("()"))
+      break;
+    if (!rest.data())
+      return fail("expected ']'"), StringRef();
+  }
+  return {start, static_cast<size_t>(rest.data() - start)};
+}
+
+ParsedExpr Parser::lookUp(StringRef name) {
+  if (Expr value = resolve(name))
+    return total(value);
+  return fail("unknown name '" + name + "'");
+}
+
+ParsedExpr Parser::parseCall(StringRef function) {
+  if (function == "Symbol") {
+    // SymPy's assumptions are skipped: `positive=True` is written even for
+    // sizes that may be 0.
+    expect("'");
+    auto [name, assumptions] = rest.split('\'');
+    rest = assumptions.drop_until([](char next) { return next == ')'; });
+    expect(")");
+    return lookUp(name);
+  }
+
+  SmallVector<ParsedExpr> arguments{parseConditional()};
+  while (consume(","))
+    arguments.push_back(parseConditional());
+  expect(")");
+
+  ParsedExpr first = arguments.front();
+  if (arguments.size() == 1) {
+    if (function == "Integer" || function == "Identity")
+      return first;
+    if (function == "Not" || function == "torch.sym_not")
+      return negate(first);
+    if (function == "abs" || function == "Abs")
+      return apply(Operator::Max, first,
+                   {-toInteger(first.value), first.isDefined});
+  }
+  if (arguments.size() == 3 &&
+      (function == "Where" || function == "torch.sym_ite"))
+    return choose(first, arguments[1], arguments[2]);
+
+  Operator op = getOperatorOfFunction(function);
+  if (op == Operator::Invalid || arguments.size() < 2)
+    return fail("unknown function '" + function + "'");
+  for (ParsedExpr argument : drop_begin(arguments))
+    first = apply(op, first, argument);
+  return first;
+}
+
+Expr Parser::multiply(Expr lhs, Expr rhs) {
+  if (lhs.getTerms().size() * rhs.getTerms().size() > kMaxComplexity)
+    return fail("the expression is too large").value;
+  return lhs * rhs;
+}
+
+Expr Parser::raise(Expr base, Expr exponent) {
+  int64_t count = exponent.asInt64().value_or(-1);
+  if (count < 0 || count > kMaxExponent)
+    return fail("an exponent must be a constant from 0 to " +
+                Twine(kMaxExponent))
+        .value;
+  if (base.getComplexity() * count > kMaxComplexity ||
+      (base.isConstant() && !base.asInt64()))
+    return fail("the expression is too large").value;
+  Expr power = context.getConstant(1);
+  for (int64_t step = 0; step < count; ++step)
+    power = multiply(power, base);
+  return power;
+}
+
+ParsedExpr Parser::apply(Operator op, ParsedExpr lhs, ParsedExpr rhs) {
+  if (std::max(lhs.value.getComplexity(), rhs.value.getComplexity()) >
+      kMaxComplexity)
+    return fail("the expression is too large");
+
+  if (op == Operator::And || op == Operator::Or) {
+    // As in Python, the result is one of the operands, and the right one is
+    // evaluated only if the left one does not decide.
+    if (!lhs.value.isCondition() || !rhs.value.isCondition())
+      return op == Operator::And ? choose(lhs, rhs, total(lhs.value))
+                                 : choose(lhs, total(lhs.value), rhs);
+    Expr decides = op == Operator::Or ? lhs.value : logicalNot(lhs.value);
+    return {(op == Operator::Or ? logicalOr : logicalAnd)(lhs.value, rhs.value),
+            logicalAnd(lhs.isDefined, logicalOr(decides, rhs.isDefined))};
+  }
+
+  Expr left = toInteger(lhs.value), right = toInteger(rhs.value);
+  Expr isDefined = logicalAnd(lhs.isDefined, rhs.isDefined);
+  if (is_contained({Operator::FloorDiv, Operator::CeilDiv, Operator::Mod}, op))
+    isDefined = logicalAnd(isDefined, ne(right, 0));
+  switch (op) {
+  case Operator::Eq:
+    return {eq(left, right), isDefined};
+  case Operator::Ne:
+    return {ne(left, right), isDefined};
+  case Operator::Lt:
+    return {lt(left, right), isDefined};
+  case Operator::Le:
+    return {le(left, right), isDefined};
+  case Operator::Gt:
+    return {gt(left, right), isDefined};
+  case Operator::Ge:
+    return {ge(left, right), isDefined};
+  case Operator::Add:
+    return {left + right, isDefined};
+  case Operator::Sub:
+    return {left - right, isDefined};
+  case Operator::Mul:
+    return {multiply(left, right), isDefined};
+  case Operator::FloorDiv:
+    return {floorDiv(left, right), isDefined};
+  case Operator::CeilDiv:
+    return {-floorDiv(-left, right), isDefined};
+  case Operator::Mod:
+    return {mod(left, right), isDefined};
+  case Operator::Pow:
+    return {raise(left, right), isDefined};
+  case Operator::Min:
+    return {min(left, right), isDefined};
+  case Operator::Max:
+    return {max(left, right), isDefined};
+  default:
+    llvm_unreachable("not an operator on integers");
+  }
+}
+
+} // namespace
+
+Expected<ParsedExpr> parseExpr(StringRef text, ExprContext &context,
+                               NameResolver resolve) {
+  return Parser(text, context, resolve).parse();
+}
+
+} // namespace symshape
