@@ -24,6 +24,8 @@ include(AddLLVM)
 include(AddMLIR)
 
 add_compile_options(-Wall -Wextra -Wno-unused-parameter)
+# libstdc++ 12 calls a function that it deprecates from std::stable_sort.
+add_compile_options(-Wno-deprecated-declarations)
 include_directories(include)
 # Generated code is a system header: its warnings are not ours to fix.
 include_directories(SYSTEM ${PROJECT_BINARY_DIR}/include)
@@ -33,4 +35,5 @@ include(lib/CompilerLibrary.cmake)
 add_subdirectory(lib)
 add_subdirectory(tools)
 add_subdirectory(python)
+enable_testing()
 add_subdirectory(test)

@@ -1,0 +1,11 @@
+function(symshape_compiler_tool name)
+  add_executable(${name} ${name}/${name}.cpp)
+  target_link_libraries(${name} PRIVATE ${ARGN})
+endfunction()
+
+symshape_compiler_tool(shape-opt SymShapePipelines)
+symshape_compiler_tool(shape-compile SymShapeImport SymShapePipelines)
+
+find_package(CLI11 REQUIRED)
+add_executable(shape-run shape-run/Npy.cpp shape-run/shape-run.cpp)
+target_link_libraries(shape-run PRIVATE SymShapeRuntime CLI11::CLI11)

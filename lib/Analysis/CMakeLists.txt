@@ -3,6 +3,7 @@ symshape_compiler_library(SymShapeAnalysis
   FusionPlan.cpp
   OpClasses.cpp
   Preconditions.cpp
+  RegisterTile.cpp
   ScalarRules.cpp
   ShapeRules.cpp
   SizeAnalysis.cpp

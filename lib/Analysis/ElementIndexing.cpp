@@ -34,6 +34,14 @@ SmallVector<ReshapeGroup> groupDimensions(ArrayRef<Expr> from,
   return groups;
 }
 
+Shape getReducedLoops(linalg::GenericOp op, ArrayRef<Expr> loops) {
+  Shape reduced;
+  for (auto [loop, iterator] : llvm::zip_equal(loops, op.getIteratorTypesArray()))
+    if (iterator == utils::IteratorType::reduction && loop.isSymbol())
+      reduced.push_back(loop);
+  return reduced;
+}
+
 Expr getStride(Expr expr, Expr loop) {
   auto [stride, rest] = dividePolynomials(expr, loop);
   return stride.dependsOn(loop) || rest.dependsOn(loop) ? Expr() : stride;

@@ -119,7 +119,7 @@ bool FusionPlanner::repeatsWork(Value result, const Use &use) {
 bool FusionPlanner::isStridedInContraction(Value view, const Use &use) {
   Expr offset = indexing.getOffset(
       indexing.skipViews({view, *use.index}, [](Operation *) { return true; }));
-  return !use.loops.back().isSymbol() || getStride(offset, use.loops.back());
+  return use.loops.empty() || !use.loops.back().isSymbol() || getStride(offset, use.loops.back());
 }
 
 bool FusionPlanner::tryFusingReduction(Value result, const Use &use) {
@@ -213,10 +213,7 @@ void FusionPlanner::propagate(Operation *op, const Use &use) {
   Use next = use;
   if (isReduction(op)) {
     next.loops.truncate(getDepth(*use.index, use.loops));
-    SmallVector<unsigned> reduced;
-    cast<linalg::GenericOp>(op).getReductionDims(reduced);
-    for (unsigned loop : reduced)
-      next.loops.push_back(opLoops[loop]);
+    next.loops.append(getReducedLoops(cast<linalg::GenericOp>(op), opLoops));
     next.isInContraction = matchContraction(op).has_value();
   }
   for (const ElementIndexing::Read &read : reads) {

@@ -44,6 +44,11 @@ bool isReduction(Operation *op) {
   return generic && generic.getNumReductionLoops() != 0;
 }
 
+bool isIntegerDivision(Operation *op) {
+  return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,
+             arith::FloorDivSIOp, arith::CeilDivSIOp, arith::CeilDivUIOp>(op);
+}
+
 std::optional<Combiner> matchCombiner(linalg::GenericOp op) {
   if (op->getNumResults() != 1)
     return std::nullopt;
@@ -136,7 +141,7 @@ static bool isSupportedScalar(Type type) {
       type);
 }
 
-static LogicalResult verifyTypes(Operation *op) {
+LogicalResult verifyKernelTypes(Operation *op) {
   for (Type type : llvm::concat<Type>(llvm::to_vector(op->getOperandTypes()),
                                       llvm::to_vector(op->getResultTypes()))) {
     auto tensor = dyn_cast<RankedTensorType>(type);
@@ -161,7 +166,7 @@ static LogicalResult verifyGeneric(linalg::GenericOp op) {
     if (!isScalarArithmetic &&
         !isa<linalg::IndexOp, tensor::ExtractOp, AssertOp, AssumeOp>(nested))
       return nested.emitOpError("is not supported in the body of a kernel");
-    if (failed(verifyTypes(&nested)))
+    if (failed(verifyKernelTypes(&nested)))
       return failure();
   }
   return success();
@@ -173,7 +178,7 @@ LogicalResult verifyKernelOp(Operation *op) {
            tensor::ExtractSliceOp, tensor::InsertSliceOp,
            ml_program::GlobalLoadConstOp>(op))
     return op->emitOpError("cannot be compiled into a kernel");
-  if (failed(verifyTypes(op)))
+  if (failed(verifyKernelTypes(op)))
     return failure();
   auto generic = dyn_cast<linalg::GenericOp>(op);
   return generic ? verifyGeneric(generic) : success();

@@ -1,0 +1,16 @@
+symshape_compiler_library(SymShapeConversion
+  GPUToVulkan/GPUToVulkan.cpp
+  GPUToVulkan/VulkanMath.cpp
+  HostToLLVM/HostToLLVM.cpp
+  HostToLLVM/Manifest.cpp
+  Kernel/ElementEmitter.cpp
+  Kernel/Kernel.cpp
+  Kernel/LoopEmitter.cpp
+  Kernel/Numerics.cpp
+  KernelsToGPU/GPUMatmul.cpp
+  KernelsToGPU/KernelsToGPU.cpp
+  KernelsToVector/KernelsToVector.cpp
+  KernelsToVector/VectorMatmul.cpp
+  SymShapeToLinalg/SymShapeToLinalg.cpp
+  USES SymShapeAnalysis)
+target_include_directories(SymShapeConversion PRIVATE .)

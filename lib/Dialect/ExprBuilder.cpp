@@ -73,7 +73,15 @@ SmallVector<OpFoldResult> ExprBuilder::buildMixed(ArrayRef<Expr> exprs) {
 }
 
 Value ExprBuilder::buildEmpty(ArrayRef<Expr> shape, Type element) {
-  return tensor::EmptyOp::create(builder, loc, buildMixed(shape), element);
+  return buildEmpty(shape, RankedTensorType::get(getStaticShape(shape), element));
+}
+
+Value ExprBuilder::buildEmpty(ArrayRef<Expr> shape, RankedTensorType type) {
+  SmallVector<Value> dynamicSizes;
+  for (auto [dim, size] : llvm::enumerate(shape))
+    if (type.isDynamicDim(dim))
+      dynamicSizes.push_back(build(facts.simplify(size)));
+  return tensor::EmptyOp::create(builder, loc, type, dynamicSizes);
 }
 
 Value ExprBuilder::buildConstant(const BigInt &value) {

@@ -3,6 +3,7 @@
 #include "symshape/Dialect/SymShape.h"
 
 #include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Transforms/InliningUtils.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -11,7 +12,18 @@ using namespace symshape;
 #include "symshape/Dialect/SymShapeDialect.cpp.inc"
 #include "symshape/Dialect/SymShapeInterfaces.cpp.inc"
 
+namespace {
+struct SymShapeInliner : DialectInlinerInterface {
+  using DialectInlinerInterface::DialectInlinerInterface;
+
+  bool isLegalToInline(Operation *, Region *, bool, IRMapping &) const final {
+    return true;
+  }
+};
+} // namespace
+
 void SymShapeDialect::initialize() {
+  addInterfaces<SymShapeInliner>();
   addOperations<
 #define GET_OP_LIST
 #include "symshape/Dialect/SymShapeOps.cpp.inc"
@@ -22,6 +34,17 @@ Operation *SymShapeDialect::materializeConstant(OpBuilder &builder,
                                                 Attribute value, Type type,
                                                 Location loc) {
   return arith::ConstantOp::materialize(builder, value, type, loc);
+}
+
+SmallVector<func::FuncOp> symshape::getHostFunctions(ModuleOp module) {
+  return llvm::filter_to_vector(
+      module.getOps<func::FuncOp>(), [](func::FuncOp function) {
+        return !function.isExternal() && !function->hasAttr(kKernelAttr);
+      });
+}
+
+int64_t symshape::getStorageBytes(Type element) {
+  return element.isIndex() ? 8 : (element.getIntOrFloatBitWidth() + 7) / 8;
 }
 
 std::string symshape::getArgumentName(BlockArgument argument) {

@@ -97,6 +97,9 @@ private:
   const Facts &facts;
 };
 
+/// The variables among an op's `loops` that it reduces over.
+Shape getReducedLoops(mlir::linalg::GenericOp op, llvm::ArrayRef<Expr> loops);
+
 /// How far an expression moves when `loop` grows by 1; null if that varies.
 Expr getStride(Expr expr, Expr loop);
 

@@ -19,6 +19,9 @@ bool isStoredData(mlir::Value tensor);
 
 bool isReduction(mlir::Operation *op);
 
+/// Whether the op traps, or is undefined, when its second operand is 0.
+bool isIntegerDivision(mlir::Operation *op);
+
 /// A reduction of the form `acc = kind(acc, element)`, which can be reordered.
 struct Combiner {
   mlir::arith::AtomicRMWKind kind;
@@ -38,6 +41,9 @@ struct Contraction {
   llvm::SmallVector<unsigned> rows, batch, reduced;
 };
 std::optional<Contraction> matchContraction(mlir::Operation *op);
+
+/// Checks that the op uses only types that kernels support.
+mlir::LogicalResult verifyKernelTypes(mlir::Operation *op);
 
 /// Checks that kernels can be generated for a tensor op, and says why if not.
 mlir::LogicalResult verifyKernelOp(mlir::Operation *op);

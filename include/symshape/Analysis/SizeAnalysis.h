@@ -43,6 +43,8 @@ public:
   Expr evaluate(mlir::AffineExpr expr, llvm::ArrayRef<Expr> operands,
                 unsigned numDims);
 
+  /// False for an op that was added after the analysis ran.
+  bool contains(mlir::Operation *op) const { return factsAt.contains(op); }
   /// The facts that hold just before `op`, which must have been analysed.
   const Facts &getFacts(mlir::Operation *op) const { return *factsAt.at(op); }
   /// Null for a symbol that was not made by the analysis.

@@ -13,11 +13,10 @@ def ConvertSymShapeToLinalgPass
     and `tensor.expand_shape` of only those dimensions that it regroups. A
     `scan` becomes a loop of Linalg ops. `guard` and `assert` become `cf.assert`,
     and `assume` is dropped.
+
+    This is the way out to other compilers. symshape's own back ends take these
+    ops as they are.
   }];
-  let options = [
-    Option<"shapesOnly", "shapes-only", "bool", "false",
-           "Keep checks and scans, which symshape's own back ends compile">
-  ];
   let dependentDialects = ["::mlir::cf::ControlFlowDialect",
                            "::mlir::linalg::LinalgDialect",
                            "::mlir::scf::SCFDialect",

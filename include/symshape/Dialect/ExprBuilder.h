@@ -40,6 +40,8 @@ public:
   llvm::SmallVector<mlir::OpFoldResult> buildMixed(llvm::ArrayRef<Expr> exprs);
   /// A `tensor.empty` of the given shape.
   mlir::Value buildEmpty(llvm::ArrayRef<Expr> shape, mlir::Type element);
+  /// The same, for a type that may leave constant sizes dynamic.
+  mlir::Value buildEmpty(llvm::ArrayRef<Expr> shape, mlir::RankedTensorType type);
 
 private:
   mlir::Value buildUncached(Expr expr);

@@ -5,6 +5,8 @@
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Dialect.h"
 #include "mlir/IR/OpDefinition.h"
 #include "mlir/IR/SymbolTable.h"
@@ -28,8 +30,22 @@ inline constexpr llvm::StringLiteral kUnsignedAttr = "symshape.unsigned";
 inline constexpr llvm::StringLiteral kWeightNamesAttr = "symshape.weight_names";
 /// On a function: it is launched by `symshape.dispatch`.
 inline constexpr llvm::StringLiteral kKernelAttr = "symshape.kernel";
-/// On a function: it runs once, when the model is loaded.
+/// On a function: it runs when the model is loaded, and computes these globals.
 inline constexpr llvm::StringLiteral kInitializerAttr = "symshape.initializer";
+
+/// On a `gpu.module`: the width that is enough for its `index` values.
+inline constexpr llvm::StringLiteral kIndexBitsAttr = "symshape.index_bits";
+/// On a module: the JSON that describes it to the runtime.
+inline constexpr llvm::StringLiteral kManifestAttr = "symshape.manifest";
+
+inline constexpr llvm::StringLiteral kSizeLimitReason =
+    "a tensor must have fewer than 2^48 elements";
+
+/// The functions with a body that are not kernels.
+llvm::SmallVector<mlir::func::FuncOp> getHostFunctions(mlir::ModuleOp module);
+
+/// The size of an element in a buffer. An `i1` takes a byte.
+int64_t getStorageBytes(mlir::Type element);
 
 /// The name of a function argument in messages.
 std::string getArgumentName(mlir::BlockArgument argument);

@@ -95,6 +95,7 @@ def HoistWeightsPass : Pass<"symshape-hoist-weights", "::mlir::ModuleOp"> {
     Their results become globals, which a function with the attribute
     `symshape.initializer` computes. A launch that holds checks is left alone.
   }];
+  let dependentDialects = ["::mlir::ml_program::MLProgramDialect"];
 }
 
 def PlanMemoryPass : Pass<"symshape-plan-memory", "::mlir::ModuleOp"> {
@@ -105,7 +106,8 @@ def PlanMemoryPass : Pass<"symshape-plan-memory", "::mlir::ModuleOp"> {
     expressions, so it is sized for the actual call. A buffer takes the slot of
     a dead one, by proof that it fits or else by a symbolic maximum.
   }];
-  let dependentDialects = ["::mlir::memref::MemRefDialect"];
+  let dependentDialects = ["::mlir::bufferization::BufferizationDialect",
+                           "::mlir::memref::MemRefDialect"];
 }
 
 #endif // SYMSHAPE_TRANSFORMS_PASSES

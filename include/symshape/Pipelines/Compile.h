@@ -1,0 +1,32 @@
+//===- Compile.h - From a module to a .symx file ----------------*- C++ -*-===//
+
+#ifndef SYMSHAPE_PIPELINES_COMPILE_H
+#define SYMSHAPE_PIPELINES_COMPILE_H
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace symshape {
+
+enum class Target : uint8_t { CPU, Vulkan };
+enum class Stage : uint8_t { SymShape, Linalg, GPU, SPIRV, LLVM };
+
+struct CompileOptions {
+  Target target = Target::CPU;
+  /// An x86-64 level such as `x86-64-v3`. By default, the best that this machine
+  /// has for the CPU target, and the baseline for the others.
+  std::string cpu;
+  /// If set, named weights go to this safetensors file instead.
+  std::string externalWeights;
+};
+
+/// Lowers the module in place, as far as `stage`.
+mlir::LogicalResult lowerTo(mlir::ModuleOp module, Stage stage,
+                            const CompileOptions &options);
+
+/// Consumes the module. On failure, `path` is left as it was.
+mlir::LogicalResult compileToFile(mlir::ModuleOp module, llvm::StringRef path,
+                                  const CompileOptions &options);
+
+} // namespace symshape
+
+#endif // SYMSHAPE_PIPELINES_COMPILE_H

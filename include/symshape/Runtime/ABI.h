@@ -1,0 +1,91 @@
+//===- ABI.h - Between compiled code and the runtime ------------*- C++ -*-===//
+//
+// Everything here is stored in .symx files. A change needs a new format
+// version, and the runtime must go on reading the old ones.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef SYMSHAPE_RUNTIME_ABI_H
+#define SYMSHAPE_RUNTIME_ABI_H
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace symshape::abi {
+
+inline constexpr std::array<char, 8> kMagic = {'S', 'Y', 'M', 'X', '\r', '\n', '\x1a', '\n'};
+inline constexpr uint64_t kFormatVersion = 1;
+/// Of each section in a file, and of each buffer.
+inline constexpr int64_t kAlignment = 64;
+
+/// Compiled code relies on every size and element count being below this.
+inline constexpr int64_t kSizeLimit = int64_t{1} << 48;
+
+struct DType {
+  std::string_view name, safetensorsName;
+  int64_t bytes;
+};
+
+inline constexpr DType kDTypes[] = {
+    {"bool", "BOOL", 1},     {"uint8", "U8", 1},    {"int8", "I8", 1},
+    {"int16", "I16", 2},     {"int32", "I32", 4},   {"int64", "I64", 8},
+    {"uint16", "U16", 2},     {"uint32", "U32", 4},   {"uint64", "U64", 8},
+    {"float16", "F16", 2},   {"bfloat16", "BF16", 2}, {"float32", "F32", 4},
+    {"float64", "F64", 8}};
+
+constexpr const DType *findDType(std::string_view name) {
+  for (const DType &dtype : kDTypes)
+    if (dtype.name == name)
+      return &dtype;
+  return nullptr;
+}
+
+/// The start of a file. The JSON manifest follows, and then the sections, whose
+/// offsets count from the next aligned position.
+struct FileHeader {
+  std::array<char, 8> magic;
+  uint64_t version;
+  uint64_t manifestBytes;
+};
+
+/// An address on the device that runs the kernels.
+using Address = uint64_t;
+
+/// Where a kernel reports one of its checks.
+struct CheckStatus {
+  enum Code : int64_t { Passed, Failed, FailedWithValue }; // NOLINT(performance-enum-size)
+  Code code;
+  int64_t value;
+};
+
+/// What a host function is given. The callbacks do not fail: the runtime runs
+/// no kernel until the function has returned.
+struct HostCall {
+  /// For each input, its address and its sizes, or the bits of a scalar.
+  const int64_t *inputs;
+  const Address *globals;
+  /// One `CheckStatus` for each check in the manifest.
+  Address status;
+  Address (*reserveArena)(HostCall *call, int64_t bytes);
+  Address (*allocateOutput)(HostCall *call, int64_t output, const int64_t *sizes);
+  /// The slots hold the address of the launch's first `CheckStatus`, then its
+  /// inputs, then its outputs.
+  void (*dispatch)(HostCall *call, int64_t kernel, int64_t tasks, int64_t work,
+                   const int64_t *slots, int64_t numSlots);
+};
+
+/// Returns `kAccepted`, or the number of the check that refuses the inputs.
+using HostFunction = int64_t (*)(HostCall *call);
+inline constexpr int64_t kAccepted = -1;
+inline constexpr const char *kEntrySymbol = "symshape_entry";
+/// Optional. Its outputs become globals, numbered after the stored ones.
+inline constexpr const char *kInitializerSymbol = "symshape_initializer";
+
+/// A CPU kernel. A GPU kernel gets the address of its slots as a push constant.
+using KernelFunction = void (*)(const int64_t *slots, int64_t firstTask,
+                                int64_t endTask);
+
+} // namespace symshape::abi
+
+#endif // SYMSHAPE_RUNTIME_ABI_H

@@ -1,0 +1,167 @@
+//===- GPUToVulkan.cpp - Kernels as SPIR-V for Vulkan ---------------------===//
+
+#include "VulkanMath.h"
+
+#include "symshape/Conversion/Passes.h"
+
+#include "mlir/Conversion/ArithToSPIRV/ArithToSPIRV.h"
+#include "mlir/Conversion/GPUToSPIRV/GPUToSPIRV.h"
+#include "mlir/Conversion/MathToSPIRV/MathToSPIRV.h"
+#include "mlir/Conversion/MemRefToSPIRV/MemRefToSPIRV.h"
+#include "mlir/Conversion/SCFToSPIRV/SCFToSPIRV.h"
+#include "mlir/Conversion/VectorToSPIRV/VectorToSPIRV.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SPIRV/IR/SPIRVDialect.h"
+#include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
+#include "mlir/Dialect/SPIRV/Transforms/Passes.h"
+#include "mlir/Dialect/SPIRV/Transforms/SPIRVConversion.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Pass/PassManager.h"
+
+using namespace mlir;
+
+namespace symshape {
+#define GEN_PASS_DEF_CONVERTGPUTOVULKANPASS
+#include "symshape/Conversion/Passes.h.inc"
+
+namespace {
+
+/// The version that Vulkan 1.2 takes.
+constexpr spirv::Version kVersion = spirv::Version::V_1_5;
+
+/// All that a kernel may use. Each module then declares only what it does use.
+/// Without a capability, upstream silently widens the elements of a buffer.
+spirv::TargetEnvAttr getTargetEnv(MLIRContext *context) {
+  using spirv::Capability;
+  auto triple = spirv::VerCapExtAttr::get(
+      kVersion,
+      {Capability::Shader, Capability::PhysicalStorageBufferAddresses,
+       Capability::Int8, Capability::Int16, Capability::Int64,
+       Capability::Float16, Capability::Float64,
+       Capability::StorageBuffer8BitAccess, Capability::StorageBuffer16BitAccess,
+       Capability::GroupNonUniform, Capability::GroupNonUniformArithmetic},
+      {spirv::Extension::SPV_KHR_physical_storage_buffer,
+       spirv::Extension::SPV_KHR_8bit_storage,
+       spirv::Extension::SPV_KHR_16bit_storage},
+      context);
+  return spirv::TargetEnvAttr::get(triple, spirv::getDefaultResourceLimits(context),
+                                   spirv::ClientAPI::Vulkan);
+}
+
+MemRefType inStorageClass(Type buffer, spirv::StorageClass storage) {
+  return MemRefType::Builder(cast<MemRefType>(buffer))
+      .setMemorySpace(spirv::StorageClassAttr::get(buffer.getContext(), storage));
+}
+
+/// Puts the kernel's memory in the forms that upstream can convert.
+void assignStorageClasses(gpu::GPUFuncOp function) {
+  Block &body = function.front();
+  auto builder = ImplicitLocOpBuilder::atBlockBegin(function.getLoc(), &body);
+  for (BlockArgument shared : function.getWorkgroupAttributions())
+    shared.replaceAllUsesWith(memref::AllocOp::create(
+        builder, inStorageClass(shared.getType(), spirv::StorageClass::Workgroup)));
+  body.eraseArguments(1, function.getNumWorkgroupAttributions());
+  function->removeAttr(gpu::GPUFuncOp::getNumWorkgroupAttributionsAttrName());
+
+  function.walk([](BufferAtOp buffer) {
+    buffer.getResult().setType(inStorageClass(
+        buffer.getType(), spirv::StorageClass::PhysicalStorageBuffer));
+  });
+
+  BlockArgument address = body.getArgument(0);
+  address.setType(inStorageClass(MemRefType::get(1, address.getType()),
+                                 spirv::StorageClass::PushConstant));
+  auto load = memref::LoadOp::create(
+      builder, address, ValueRange(arith::ConstantIndexOp::create(builder, 0)));
+  address.replaceAllUsesExcept(load, load);
+  function.setType(builder.getFunctionType(address.getType(), {}));
+  function->setAttr(spirv::getEntryPointABIAttrName(),
+                    spirv::getEntryPointABIAttr(function.getContext(),
+                                                *function.getKnownBlockSize()));
+  function.removeKnownBlockSizeAttr();
+}
+
+struct ConvertBufferAt : OpConversionPattern<BufferAtOp> {
+  using Base::Base;
+
+  LogicalResult matchAndRewrite(BufferAtOp op, OpAdaptor adaptor,
+                                ConversionPatternRewriter &rewriter) const override {
+    rewriter.replaceOpWithNewOp<spirv::ConvertUToPtrOp>(
+        op, getTypeConverter()->convertType(op.getType()), adaptor.getAddress());
+    return success();
+  }
+};
+
+LogicalResult convertModule(gpu::GPUModuleOp module) {
+  MLIRContext *context = module.getContext();
+  auto indexBits = module->getAttrOfType<IntegerAttr>(kIndexBitsAttr);
+  if (!indexBits)
+    return module.emitOpError("was not made by convert-kernels-to-gpu");
+  if (failed(expandMathForVulkan(module)))
+    return failure();
+  for (auto function : module.getOps<gpu::GPUFuncOp>())
+    assignStorageClasses(function);
+  spirv::TargetEnvAttr environment = getTargetEnv(context);
+  module->setAttr(spirv::getTargetEnvAttrName(), environment);
+
+  SPIRVConversionOptions options;
+  options.use64bitIndex = indexBits.getInt() == 64;
+  SPIRVTypeConverter converter(environment, options);
+  RewritePatternSet patterns(context);
+  ScfToSPIRVContext loopContext;
+  patterns.add<ConvertBufferAt>(converter, context);
+  arith::populateArithToSPIRVPatterns(converter, patterns);
+  populateGPUToSPIRVPatterns(converter, patterns);
+  populateMathToSPIRVPatterns(converter, patterns);
+  populateMemRefToSPIRVPatterns(converter, patterns);
+  populateSCFToSPIRVPatterns(converter, loopContext, patterns);
+  populateVectorToSPIRVPatterns(converter, patterns);
+  return applyFullConversion(module, *SPIRVConversionTarget::get(environment),
+                             std::move(patterns));
+}
+
+/// Corrects what upstream deduces, where Vulkan would reject it.
+void finishModule(spirv::ModuleOp module) {
+  // Masks rely on infinities, which a driver may otherwise assume away.
+  auto capabilities = llvm::to_vector(module.getVceTriple()->getCapabilities());
+  capabilities.push_back(spirv::Capability::SignedZeroInfNanPreserve);
+  auto builder = OpBuilder::atBlockEnd(module.getBody());
+  spirv::ExecutionModeOp::create(builder, module.getLoc(), *module.getOps<spirv::FuncOp>().begin(),
+                                 spirv::ExecutionMode::SignedZeroInfNanPreserve, ArrayRef<int32_t>{32});
+  // The extensions that kernels use are all part of this version.
+  module.setVceTripleAttr(spirv::VerCapExtAttr::get(
+      kVersion, capabilities,
+      ArrayRef<spirv::Extension>(), module.getContext()));
+  module->removeAttr(spirv::getTargetEnvAttrName());
+  for (auto global : module.getOps<spirv::GlobalVariableOp>()) {
+    global.removeBindingAttr();
+    global.removeDescriptorSetAttr();
+  }
+}
+
+struct ConvertGPUToVulkanPass
+    : impl::ConvertGPUToVulkanPassBase<ConvertGPUToVulkanPass> {
+  void runOnOperation() override {
+    OpPassManager interface(spirv::ModuleOp::getOperationName());
+    interface.addPass(spirv::createSPIRVLowerABIAttributesPass());
+    interface.addPass(spirv::createSPIRVUpdateVCEPass());
+
+    for (auto module :
+         llvm::make_early_inc_range(getOperation().getOps<gpu::GPUModuleOp>())) {
+      StringAttr name = module.getNameAttr();
+      Operation *next = module->getNextNode();
+      if (failed(convertModule(module)))
+        return signalPassFailure();
+      auto converted = cast<spirv::ModuleOp>(
+          next ? next->getPrevNode() : &getOperation().getBody()->back());
+      converted.setSymNameAttr(name);
+      if (failed(runPipeline(interface, converted)))
+        return signalPassFailure();
+      finishModule(converted);
+    }
+  }
+};
+
+} // namespace
+} // namespace symshape

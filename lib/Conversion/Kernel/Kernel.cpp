@@ -1,0 +1,191 @@
+//===- Kernel.cpp - The structure of an outlined kernel -------------------===//
+
+#include "Kernel.h"
+
+using namespace mlir;
+
+namespace symshape {
+
+/// Shorter reductions fill too little of a vector or a workgroup.
+static constexpr int64_t kMinAdjacentLength = 8;
+
+Kernel::Kernel(func::FuncOp function)
+    : function(function), sizes(function),
+      root(function.front().getTerminator()->getOperand(0).getDefiningOp()),
+      facts(sizes.getFacts(function.front().getTerminator())),
+      indexing(sizes, facts) {
+  Value result = root->getResult(0);
+  isEmpty = facts.simplify(eq(sizes.getElementCount(result), 0));
+  work = constant(0);
+  if (isEmpty.isTrue())
+    return;
+  for (Expr size : sizes.getShape(result))
+    facts.assume(ge(size, 1));
+  loops = indexing.createLoops(indexing.getShape(result));
+  work = indexing.getTripCount(loops);
+
+  SmallVector<OpOperand *> epilogue;
+  DenseSet<Operation *> visited;
+  if (!findMatmul(root, epilogue, visited))
+    findRows({result, loops}, Expr());
+}
+
+std::optional<Element> Kernel::findInMemory(const Element &element) {
+  Element source =
+      indexing.skipViews(element, [](Operation *) { return true; });
+  if (!isa<BlockArgument>(source.tensor))
+    return std::nullopt;
+  return source;
+}
+
+bool Kernel::findMatmul(Operation *op, SmallVectorImpl<OpOperand *> &epilogue,
+                        DenseSet<Operation *> &visited) {
+  if (std::optional<Contraction> contraction = matchContraction(op)) {
+    describeMatmul(*contraction, epilogue);
+    return true;
+  }
+  for (OpOperand &operand : op->getOpOperands()) {
+    Operation *producer = operand.get().getDefiningOp();
+    if (!producer || !isa<TensorType>(operand.get().getType()) ||
+        !indexing.isOneToOne(operand) || !visited.insert(producer).second)
+      continue;
+    epilogue.push_back(&operand);
+    if (findMatmul(producer, epilogue, visited))
+      return true;
+    epilogue.pop_back();
+  }
+  return false;
+}
+
+void Kernel::describeMatmul(const Contraction &contraction,
+                            ArrayRef<OpOperand *> epilogue) {
+  linalg::GenericOp op = contraction.op;
+  for (Expr size : sizes.getShape(op.getResult(0)))
+    facts.assume(ge(size, 1));
+  Shape extents = indexing.getLoopExtents(op), opLoops(extents.size());
+  auto merge = [&](ArrayRef<unsigned> positions) {
+    Shape shape = llvm::map_to_vector(
+        positions, [&](unsigned position) { return extents[position]; });
+    Expr merged = indexing.createLoop(
+        facts.simplify(sizes.getContext().getProduct(shape)));
+    for (auto [position, part] :
+         llvm::zip_equal(positions, indexing.delinearize(merged, shape)))
+      opLoops[position] = part;
+    return merged;
+  };
+
+  Matmul &found = matmul.emplace();
+  found.contraction = contraction;
+  for (unsigned position : contraction.batch)
+    found.batch.push_back(merge(position));
+  found.row = merge(contraction.rows);
+  found.column = merge(contraction.column);
+  found.step = merge(contraction.reduced);
+  found.lhs = indexing.getOperandElement(*contraction.lhs, opLoops);
+  found.rhs = indexing.getOperandElement(*contraction.rhs, opLoops);
+  found.init = indexing.getOperandElement(*op.getDpsInitOperand(0), opLoops);
+  found.output = found.result = {op.getResult(0), found.init.index};
+  for (OpOperand *operand : llvm::reverse(epilogue))
+    found.output = indexing.getResultElement(*operand, found.output.index);
+  // Multiply-adds run far faster than the elementwise work that is the unit,
+  // except with few rows, where loading the right operand takes the time.
+  work = work + indexing.getTripCount(found.batch) *
+                    indexing.getTripCount({found.column, found.step}) *
+                    ceilDiv(indexing.getExtent(found.row), 16);
+}
+
+void Kernel::findRows(const Element &element, Expr step) {
+  SmallVector<Shape, 1> &indices = visitedIndices[element.tensor];
+  if (llvm::is_contained(indices, element.index))
+    return;
+  indices.push_back(element.index);
+
+  Operation *op = element.tensor.getDefiningOp();
+  if (!op) {
+    Expr stride = step ? getStride(indexing.getOffset(element), step) : Expr();
+    if (stride && stride.is(1) &&
+        !facts.proves(lt(indexing.getExtent(step), kMinAdjacentLength)))
+      rows->isAdjacent = true;
+    return;
+  }
+
+  Shape opLoops;
+  SmallVector<ElementIndexing::Read> reads = indexing.getReads(element, opLoops);
+  if (isReduction(op)) {
+    Shape reduced = getReducedLoops(cast<linalg::GenericOp>(op), opLoops);
+    Expr length = indexing.getTripCount(reduced);
+    unsigned rank = getDepth(element.index, loops);
+    if (!rows)
+      rows = Rows{rank, length};
+    rows->rank = std::max(rows->rank, rank);
+    rows->length = facts.simplify(max(rows->length, length));
+    work = work + indexing.getTripCount(ArrayRef(loops).take_front(rank)) * length;
+    step = reduced.empty() ? Expr() : reduced.back();
+  }
+  for (const ElementIndexing::Read &read : reads)
+    if (read.index)
+      findRows({read.tensor, *read.index}, step);
+}
+
+/// Checks for the form that `symshape-fuse` gives a kernel.
+static LogicalResult verifyKernel(func::FuncOp function) {
+  Operation *terminator = function.front().getTerminator();
+  Operation *root = terminator->getNumOperands() == 0
+                        ? nullptr
+                        : terminator->getOperand(0).getDefiningOp();
+  if (!root || !llvm::equal(root->getResults(), terminator->getOperands()) ||
+      !isa<TensorType>(root->getResult(0).getType()))
+    return function.emitOpError("must return the tensors that one op makes");
+  for (Operation &op : function.front())
+    if (llvm::any_of(op.getResultTypes(), llvm::IsaPred<TensorType>) &&
+        failed(verifyKernelOp(&op)))
+      return failure();
+  return success();
+}
+
+static void describeLaunch(DispatchOp launch, Kernel &kernel,
+                           const LoweredKernel &lowered) {
+  OpBuilder builder(launch);
+  auto getInput = [&](Expr symbol) {
+    auto argument = cast<BlockArgument>(kernel.sizes.getOrigin(symbol).value);
+    return launch.getInputs()[argument.getArgNumber()];
+  };
+  // Task counts are below element counts, and `work` is only a hint.
+  ExprBuilder exprs(builder, launch.getLoc(),
+                    kernel.sizes.getFacts(kernel.function.front().getTerminator()),
+                    getInput, ExprBuilder::Overflow::Wraps);
+  launch.getTasksMutable().assign(
+      exprs.build(select(kernel.isEmpty, kernel.constant(0), lowered.tasks)));
+  launch.getWorkMutable().assign(exprs.build(kernel.work));
+  if (lowered.extraCheck.empty())
+    return;
+  SmallVector<Attribute> checks;
+  if (launch.getChecks())
+    llvm::append_range(checks, launch.getChecksAttr());
+  checks.push_back(builder.getStringAttr(lowered.extraCheck));
+  launch.setChecksAttr(builder.getArrayAttr(checks));
+}
+
+LogicalResult
+lowerKernels(ModuleOp module,
+             function_ref<LoweredKernel(Kernel &, OpBuilder &)> lower) {
+  DenseMap<StringRef, SmallVector<DispatchOp>> launches;
+  module.walk(
+      [&](DispatchOp launch) { launches[launch.getKernel()].push_back(launch); });
+  for (auto function :
+       llvm::make_early_inc_range(module.getOps<func::FuncOp>())) {
+    if (!function->hasAttr(kKernelAttr) || function.isExternal())
+      continue;
+    if (failed(verifyKernel(function)))
+      return failure();
+    Kernel kernel(function);
+    OpBuilder builder(function);
+    LoweredKernel lowered = lower(kernel, builder);
+    for (DispatchOp launch : launches.lookup(function.getName()))
+      describeLaunch(launch, kernel, lowered);
+    function.erase();
+  }
+  return success();
+}
+
+} // namespace symshape

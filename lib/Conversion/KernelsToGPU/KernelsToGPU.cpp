@@ -1,0 +1,262 @@
+//===- KernelsToGPU.cpp - Kernels as gpu.func -----------------------------===//
+
+#include "Kernel/Numerics.h"
+#include "GPUEmitter.h"
+
+#include "symshape/Conversion/Passes.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+
+namespace symshape {
+#define GEN_PASS_DEF_CONVERTKERNELSTOGPUPASS
+#include "symshape/Conversion/Passes.h.inc"
+
+static constexpr int64_t kLargeWorkgroup = 256;
+static constexpr int64_t kSmallWorkgroup = 64;
+/// Rows up to this length get a small workgroup.
+static constexpr int64_t kShortRow = 1024;
+/// Counts below this leave room in 32 bits for tile edges and loop steps.
+static constexpr int64_t kNarrowIndexLimit = int64_t{1} << 30;
+
+GPUEmitter::GPUEmitter(Kernel &kernel, gpu::GPUFuncOp function)
+    : ElementEmitter(kernel, &function.front(), function.getArgument(0)),
+      function(function) {}
+
+void GPUEmitter::setWorkgroupSize(int64_t size) {
+  workgroupSize = size;
+  function.setKnownBlockSize(ArrayRef<int32_t>{static_cast<int32_t>(size), 1, 1});
+  thread = indexing.createLoop(kernel.constant(size));
+  bind(thread, gpu::ThreadIdOp::create(builder(), gpu::Dimension::x));
+}
+
+Value GPUEmitter::allocateShared(int64_t count, Type element) {
+  auto space = gpu::AddressSpaceAttr::get(element.getContext(),
+                                          gpu::AddressSpace::Workgroup);
+  return function.addWorkgroupAttribution(
+      MemRefType::get(count, element, AffineMap(), space), function.getLoc());
+}
+
+void GPUEmitter::synchronize() { gpu::BarrierOp::create(builder()); }
+
+Expr GPUEmitter::forEachTask(ArrayRef<Expr> loops, Body body) {
+  Expr count = indexing.getTripCount(loops), task = indexing.createLoop(count);
+  Value first = gpu::BlockIdOp::create(builder(), gpu::Dimension::x);
+  Value step = gpu::GridDimOp::create(builder(), gpu::Dimension::x);
+  loop(task, first, build(count), step, {}, [&](ValueRange) {
+    bindDigits(loops, task);
+    body();
+    return Values();
+  });
+  return count;
+}
+
+Expr GPUEmitter::forEachOnOneThread(ArrayRef<Expr> loops, Body body) {
+  Expr count = indexing.getTripCount(loops);
+  Expr group = indexing.createLoop(facts.simplify(ceilDiv(count, workgroupSize)));
+  return forEachTask(group, [&] {
+    Expr position = group * workgroupSize + thread;
+    when(lt(position, count), [&] {
+      markDivergent();
+      Expr iteration = indexing.createLoop(count);
+      bind(iteration, build(position));
+      bindDigits(loops, iteration);
+      body();
+    });
+  });
+}
+
+LoopEmitter::Values GPUEmitter::shareOut(ArrayRef<Expr> loops, ValueRange inits,
+                                         LoopBody body) {
+  Expr count = indexing.getTripCount(loops);
+  Expr iteration = indexing.createLoop(count);
+  Value first = build(thread), end = build(count);
+  return loop(iteration, first, end, build(workgroupSize), inits,
+              [&](ValueRange carried) {
+                markDivergent();
+                bindDigits(loops, iteration);
+                return body(carried);
+              });
+}
+
+/// The subgroup operation that agrees with `reduction`, on NaN too.
+static std::optional<gpu::AllReduceOperation>
+getSubgroupOperation(arith::AtomicRMWKind kind, Type type) {
+  if (!type.isF32())
+    return std::nullopt;
+  switch (kind) {
+  case arith::AtomicRMWKind::addf:
+    return gpu::AllReduceOperation::ADD;
+  case arith::AtomicRMWKind::maxnumf:
+    return gpu::AllReduceOperation::MAXNUMF;
+  case arith::AtomicRMWKind::minnumf:
+    return gpu::AllReduceOperation::MINNUMF;
+  default:
+    return std::nullopt;
+  }
+}
+
+Value GPUEmitter::combineThreads(const Reduction &reduction, Value partial) {
+  Value shared = allocateShared(workgroupSize, getStorageType(reduction.type));
+  Value slot = build(thread), numSlots = build(workgroupSize);
+  Value writes = arith::ConstantIntOp::create(builder(), 1, 1);
+  if (auto operation = getSubgroupOperation(reduction.kind, reduction.type)) {
+    partial = gpu::SubgroupReduceOp::create(builder(), partial, *operation,
+                                            /*uniform=*/false);
+    slot = gpu::SubgroupIdOp::create(builder(), IntegerAttr());
+    numSlots = gpu::NumSubgroupsOp::create(builder(), IntegerAttr());
+    Value lane = gpu::LaneIdOp::create(builder(), IntegerAttr());
+    writes =
+        arith::CmpIOp::create(builder(), arith::CmpIPredicate::eq, lane, build(0));
+  }
+  branch(writes, {}, [&] {
+    memref::StoreOp::create(
+        builder(), toStorage(builder(), partial, reduction.type), shared, slot);
+    return Values();
+  });
+  synchronize();
+  Expr position = indexing.createLoop(kernel.constant(workgroupSize));
+  Value identity = buildIdentity(builder(), reduction.kind, reduction.type);
+  Value first = build(0);
+  Value total =
+      loop(position, first, numSlots, build(1), identity, [&](ValueRange sum) {
+        Value next = fromStorage(builder(), load(shared, position), reduction.type);
+        return Values{buildCombine(builder(), reduction.kind, sum[0], next)};
+      })[0];
+  // The next task writes to the same slots.
+  synchronize();
+  return total;
+}
+
+Value GPUEmitter::reduce(const Reduction &reduction, ArrayRef<Expr> loops) {
+  if (isDivergent() || loops.empty())
+    return reduceInOrder(reduction, loops);
+  Value identity = buildIdentity(builder(), reduction.kind, reduction.type);
+  Values partial = shareOut(loops, identity, [&](ValueRange carried) {
+    Value next = reduction.element();
+    return Values{buildCombine(builder(), reduction.kind, carried[0], next)};
+  });
+  return combineThreads(reduction, partial[0]);
+}
+
+Expr GPUEmitter::emitRows() {
+  ArrayRef<Expr> loops = kernel.loops;
+  bool isShort = facts.proves(le(kernel.rows->length, kShortRow));
+  setWorkgroupSize(isShort ? kSmallWorkgroup : kLargeWorkgroup);
+  return forEachTask(loops.take_front(kernel.rows->rank), [&] {
+    shareOut(loops.drop_front(kernel.rows->rank), {}, [&](ValueRange) {
+      storeRoot(kernel.loops);
+      return Values();
+    });
+  });
+}
+
+Expr GPUEmitter::emitKernel() {
+  if (kernel.isEmpty.isTrue()) {
+    setWorkgroupSize(kSmallWorkgroup);
+    return kernel.constant(0);
+  }
+  if (kernel.rows && !isa<ScanOp>(kernel.root) &&
+      (kernel.rows->isAdjacent ||
+       kernel.rows->rank < getDepth(kernel.loops, kernel.loops)))
+    return emitRows();
+  setWorkgroupSize(kLargeWorkgroup);
+  if (kernel.matmul)
+    return emitMatmul();
+  if (isa<ScanOp>(kernel.root))
+    return forEachOnOneThread(getScanLines(), [&] { storeScanLine(); });
+  return forEachOnOneThread(kernel.loops, [&] { storeRoot(kernel.loops); });
+}
+
+/// Old versions of lavapipe give each invocation a budget of iterations, after
+/// which every loop ends after one pass. So a last loop of two passes tells.
+void GPUEmitter::emitCutLoopCheck() {
+  // The address is even, but the driver cannot know, and so keeps the loop.
+  Value one = arith::ConstantIntOp::create(builder(), 1, 64);
+  Value zero = arith::IndexCastOp::create(
+      builder(), builder().getIndexType(),
+      arith::AndIOp::create(builder(), getStatusAddress(), one));
+  Value step = build(1), first = build(0);
+  Value passes = arith::AddIOp::create(builder(), zero, build(2));
+  // Doubling is not a recurrence that compilers solve in closed form.
+  Value doubled = loop(kernel.constant(0), first, passes, step, step,
+                       [&](ValueRange carried) {
+                         return Values{arith::AddIOp::create(builder(), carried[0], carried[0])};
+                       })[0];
+  Value wasCut =
+      arith::CmpIOp::create(builder(), arith::CmpIPredicate::ne, doubled, build(4));
+  branch(wasCut, {}, [&] {
+    reportFailure(getNumChecks());
+    return Values();
+  });
+}
+
+/// Whether all offsets, sizes and index constants are proved to fit in 32 bits.
+static bool fitsNarrowIndices(Kernel &kernel, gpu::GPUFuncOp function) {
+  auto fits = [&](Expr expr) {
+    return kernel.facts.getRange(kernel.facts.simplify(expr))
+        .isWithin(-kNarrowIndexLimit, kNarrowIndexLimit);
+  };
+  auto valueFits = [&](Value value) {
+    if (isa<TensorType>(value.getType()))
+      return fits(kernel.sizes.getElementCount(value));
+    return !value.getType().isIndex() || fits(kernel.sizes.getExpr(value));
+  };
+  auto opFits = [&](Operation &op) {
+    auto generic = dyn_cast<linalg::GenericOp>(op);
+    Shape reduced;
+    if (generic)
+      reduced = getReducedLoops(generic, kernel.indexing.createLoops(
+                                             kernel.indexing.getLoopExtents(generic)));
+    return fits(kernel.indexing.getTripCount(reduced)) &&
+           (isa<arith::ConstantIndexOp>(op) ||
+            llvm::all_of(op.getResults(), valueFits));
+  };
+  WalkResult constants = function.walk([&](arith::ConstantIndexOp constant) {
+    return fits(kernel.constant(constant.value())) ? WalkResult::advance()
+                                                   : WalkResult::interrupt();
+  });
+  return !constants.wasInterrupted() &&
+         llvm::all_of(kernel.function.getArguments(), valueFits) &&
+         llvm::all_of(kernel.function.front(), opFits);
+}
+
+namespace {
+struct ConvertKernelsToGPUPass
+    : impl::ConvertKernelsToGPUPassBase<ConvertKernelsToGPUPass> {
+  using Base::Base;
+
+  LoweredKernel lower(Kernel &kernel, OpBuilder &builder) {
+    Location loc = kernel.function.getLoc();
+    auto module = gpu::GPUModuleOp::create(builder, loc, kernel.function.getName());
+    builder.setInsertionPointToStart(module.getBody());
+    auto function = gpu::GPUFuncOp::create(
+        builder, loc, "main", builder.getFunctionType(builder.getI64Type(), {}));
+    function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
+                      builder.getUnitAttr());
+
+    GPUEmitter emitter(kernel, function);
+    LoweredKernel lowered{emitter.emitKernel(), ""};
+    if (detectCutLoops) {
+      emitter.emitCutLoopCheck();
+      lowered.extraCheck = "this Vulkan driver cuts long loops short; use a "
+                           "newer driver, or smaller inputs";
+    }
+    gpu::ReturnOp::create(emitter.builder());
+    module->setAttr(kIndexBitsAttr, builder.getI32IntegerAttr(
+                                        fitsNarrowIndices(kernel, function) ? 32 : 64));
+    return lowered;
+  }
+
+  void runOnOperation() override {
+    if (failed(lowerKernels(getOperation(), [&](Kernel &kernel, OpBuilder &builder) {
+          return lower(kernel, builder);
+        })))
+      signalPassFailure();
+  }
+};
+} // namespace
+
+} // namespace symshape

@@ -1,0 +1,151 @@
+//===- KernelsToVector.cpp - Kernels as vector loops ----------------------===//
+
+#include "Kernel/Numerics.h"
+#include "VectorEmitter.h"
+
+#include "symshape/Conversion/Passes.h"
+
+#include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+using namespace mlir;
+
+namespace symshape {
+#define GEN_PASS_DEF_CONVERTKERNELSTOVECTORPASS
+#include "symshape/Conversion/Passes.h.inc"
+
+/// A long row of elementwise work is cut into tasks of this many vectors.
+static constexpr int64_t kVectorsPerTask = 128;
+
+VectorEmitter::VectorEmitter(Kernel &kernel, Block *entry, unsigned vectorBits)
+    : ElementEmitter(kernel, entry, entry->getArgument(0)),
+      vectorBits(vectorBits), width(vectorBits / 32),
+      firstTask(entry->getArgument(1)), endTask(entry->getArgument(2)) {}
+
+Expr VectorEmitter::forEachTask(ArrayRef<Expr> loops, Body body) {
+  Expr count = indexing.getTripCount(loops), task = indexing.createLoop(count);
+  loop(task, firstTask, endTask, build(1), {}, [&](ValueRange) {
+    bindDigits(loops, task);
+    body();
+    return Values();
+  });
+  return count;
+}
+
+Expr VectorEmitter::createVectorLoop(Expr variable) {
+  return indexing.createLoop(
+      facts.simplify(ceilDiv(indexing.getExtent(variable), width)));
+}
+
+Value VectorEmitter::reduce(const Reduction &reduction, ArrayRef<Expr> loops) {
+  if (hasLanes() || loops.empty())
+    return reduceInOrder(reduction, loops);
+  Shape outer(loops.drop_back());
+  Expr vector = createVectorLoop(loops.back());
+  if (vector.isSymbol())
+    outer.push_back(vector);
+  auto emitVector = [&] {
+    Value value;
+    inScope([&] {
+      spreadOverLanes(loops.back(), vector * width, width, /*isMasked=*/true);
+      value = fillLanes(reduction.element());
+      if (Value mask = getMask())
+        value = arith::SelectOp::create(
+            builder(), mask, value,
+            fillLanes(buildIdentity(builder(), reduction.kind, reduction.type)));
+    });
+    return value;
+  };
+  Value lanes = reduceInOrder(
+      {reduction.kind, VectorType::get(width, reduction.type), emitVector}, outer);
+  return vector::getVectorReductionOp(reduction.kind, builder(),
+                                      builder().getLoc(), lanes);
+}
+
+Expr VectorEmitter::emitElementwise() {
+  ArrayRef<Expr> loops = kernel.loops;
+  size_t depth = getDepth(loops, loops);
+  auto storeElement = [&] { storeRoot(kernel.loops); };
+  // With one reduction for each element, the lanes go to one or the other.
+  if (depth == 0 ||
+      (kernel.rows && kernel.rows->rank == depth && kernel.rows->isAdjacent))
+    return forEachTask(loops, storeElement);
+
+  Expr column = loops[depth - 1], vector = createVectorLoop(column);
+  auto storeVector = [&] {
+    inScope([&] {
+      spreadOverLanes(column, vector * width, width, /*isMasked=*/true);
+      storeElement();
+    });
+  };
+  Shape outer(loops.take_front(depth - 1));
+  if (kernel.rows) {
+    outer.push_back(vector);
+    size_t rank = kernel.rows->rank;
+    return forEachTask(ArrayRef(outer).take_front(rank), [&] {
+      forEach(ArrayRef(outer).drop_front(rank), storeVector);
+    });
+  }
+
+  Expr vectors = indexing.getExtent(vector);
+  Expr piece =
+      indexing.createLoop(facts.simplify(ceilDiv(vectors, kVectorsPerTask)));
+  outer.push_back(piece);
+  return forEachTask(outer, [&] {
+    Value begin = build(piece * kVectorsPerTask);
+    Value end = build(min((piece + 1) * kVectorsPerTask, vectors));
+    loop(vector, begin, end, build(1), {}, [&](ValueRange) {
+      storeVector();
+      return Values();
+    });
+  });
+}
+
+Expr VectorEmitter::emitKernel() {
+  if (kernel.isEmpty.isTrue())
+    return kernel.constant(0);
+  if (kernel.matmul)
+    return emitMatmul();
+  if (isa<ScanOp>(kernel.root))
+    return forEachTask(getScanLines(), [&] { storeScanLine(); });
+  return emitElementwise();
+}
+
+namespace {
+struct ConvertKernelsToVectorPass
+    : impl::ConvertKernelsToVectorPassBase<ConvertKernelsToVectorPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    auto lower = [&](Kernel &kernel, OpBuilder &builder) {
+      Type index = builder.getIndexType();
+      auto function = func::FuncOp::create(
+          builder, kernel.function.getLoc(), kernel.function.getName(),
+          builder.getFunctionType({builder.getI64Type(), index, index}, {}));
+      function->setAttr(kKernelAttr, builder.getUnitAttr());
+      VectorEmitter emitter(kernel, function.addEntryBlock(), vectorBits);
+      Expr tasks = emitter.emitKernel();
+      func::ReturnOp::create(emitter.builder());
+      return LoweredKernel{tasks, ""};
+    };
+    if (failed(lowerKernels(getOperation(), lower)))
+      return signalPassFailure();
+
+    // LLVM would call libm once for each lane.
+    RewritePatternSet patterns(&getContext());
+    populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
+      return llvm::is_contained({math::ExpOp::getOperationName(),
+                                 math::ErfOp::getOperationName(),
+                                 math::TanhOp::getOperationName()}, name);
+    });
+    FrozenRewritePatternSet frozen(std::move(patterns));
+    for (auto function : getOperation().getOps<func::FuncOp>())
+      if (function->hasAttr(kKernelAttr) && failed(applyPatternsGreedily(function, frozen)))
+        return signalPassFailure();
+  }
+};
+} // namespace
+
+} // namespace symshape

@@ -1,0 +1,69 @@
+//===- Archive.cpp - The zip file around a program ------------------------===//
+
+#include "Archive.h"
+
+#include "llvm/ADT/ScopeExit.h"
+
+#include <zip.h>
+
+using namespace llvm;
+
+namespace symshape {
+
+/// Deflate cannot do better, so a larger claim is damage.
+static constexpr uint64_t kMaxCompressionRatio = 1100;
+
+Expected<Archive> Archive::open(MemoryBufferRef file) {
+  zip_error_t error;
+  zip_error_init(&error);
+  scope_exit release([&] { zip_error_fini(&error); });
+  zip_source_t *source = zip_source_buffer_create(
+      file.getBufferStart(), file.getBufferSize(), /*freep=*/0, &error);
+  zip_t *opened = source ? zip_open_from_source(source, ZIP_RDONLY, &error) : nullptr;
+  if (!opened) {
+    zip_source_free(source);
+    return createStringError(Twine("not a complete .pt2 archive: ") +
+                             zip_error_strerror(&error));
+  }
+
+  Archive archive;
+  archive.handle.reset(opened, zip_discard);
+  for (zip_int64_t entry : seq(zip_get_num_entries(opened, 0))) {
+    StringRef name = zip_get_name(opened, entry, 0);
+    if (name.consume_back(kGraphPath)) {
+      archive.root = name;
+      return archive;
+    }
+  }
+  return createStringError("the archive has no " + kGraphPath +
+                           "; save the model with torch.export.save, not "
+                           "torch.save or torch.jit.save");
+}
+
+Expected<mlir::AsmResourceBlob> Archive::read(const Twine &path) const {
+  std::string name = (root + path).str();
+  auto failure = [&](const char *reason) {
+    return createStringError("cannot read " + path + ": " + reason);
+  };
+  zip_stat_t status;
+  if (zip_stat(handle.get(), name.c_str(), 0, &status) != 0)
+    return failure(zip_strerror(handle.get()));
+  if (status.size / kMaxCompressionRatio > status.comp_size)
+    return failure("its recorded size is damaged");
+  std::unique_ptr<zip_file_t, decltype(&zip_fclose)> entry(
+      zip_fopen_index(handle.get(), status.index, 0), zip_fclose);
+  if (!entry)
+    return failure(zip_strerror(handle.get()));
+
+  mlir::AsmResourceBlob blob =
+      mlir::HeapAsmResourceBlob::allocate(status.size, alignof(std::max_align_t));
+  // The checksum is verified by the read that finds the end.
+  char extra = 0;
+  if (zip_fread(entry.get(), blob.getMutableData().data(), status.size) !=
+          static_cast<zip_int64_t>(status.size) ||
+      zip_fread(entry.get(), &extra, 1) != 0)
+    return failure(zip_file_strerror(entry.get()));
+  return blob;
+}
+
+} // namespace symshape

@@ -1,0 +1,58 @@
+//===- DType.cpp - PyTorch's element types --------------------------------===//
+
+#include "DType.h"
+
+#include "mlir/IR/Builders.h"
+
+using namespace mlir;
+
+namespace symshape {
+
+std::optional<DType> decodeDType(int64_t code) {
+  constexpr std::pair<int64_t, DType> kCodes[] = {
+      {1, DType::UInt8},   {2, DType::Int8},    {3, DType::Int16},
+      {4, DType::Int32},   {5, DType::Int64},   {6, DType::Float16},
+      {7, DType::Float32}, {8, DType::Float64}, {12, DType::Bool},
+      {13, DType::BFloat16}};
+  for (auto [known, dtype] : kCodes)
+    if (known == code)
+      return dtype;
+  return std::nullopt;
+}
+
+Type getElementType(DType dtype, MLIRContext *context) {
+  Builder builder(context);
+  switch (dtype) {
+  case DType::Bool:
+    return builder.getI1Type();
+  case DType::UInt8:
+  case DType::Int8:
+    return builder.getI8Type();
+  case DType::Int16:
+    return builder.getI16Type();
+  case DType::Int32:
+    return builder.getI32Type();
+  case DType::Int64:
+    return builder.getI64Type();
+  case DType::Float16:
+    return builder.getF16Type();
+  case DType::BFloat16:
+    return builder.getBF16Type();
+  case DType::Float32:
+    return builder.getF32Type();
+  case DType::Float64:
+    return builder.getF64Type();
+  }
+  llvm_unreachable("unknown dtype");
+}
+
+DType promote(DType lhs, DType rhs) {
+  auto [low, high] = std::minmax(lhs, rhs);
+  if (low == DType::UInt8 && high == DType::Int8)
+    return DType::Int16;
+  if (low == DType::Float16 && high == DType::BFloat16)
+    return DType::Float32;
+  return high;
+}
+
+} // namespace symshape

@@ -1,0 +1,295 @@
+//===- Program.cpp - An exported program, as its JSON has it --------------===//
+
+#include "Program.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace llvm;
+
+namespace symshape::pt2 {
+
+static constexpr int64_t kSchemaMajor = 8;
+
+namespace {
+/// A union is an object with one key.
+struct Union {
+  StringRef tag;
+  const json::Value *content = nullptr;
+};
+
+/// The nesting of Python containers around the inputs.
+struct Tree {
+  std::optional<std::string> type;
+  /// For a dictionary, its keys as JSON.
+  json::Value context = nullptr;
+  std::vector<Tree> children;
+};
+} // namespace
+
+// LLVM's JSON mappers find these by argument-dependent lookup.
+// NOLINTBEGIN(misc-use-internal-linkage)
+bool fromJSON(const json::Value &json, Graph &graph, json::Path path);
+
+static std::optional<Union> readUnion(const json::Value &json, json::Path path) {
+  const json::Object *object = json.getAsObject();
+  if (!object || object->size() != 1) {
+    path.report("expected an object with one key");
+    return std::nullopt;
+  }
+  return Union{object->begin()->first, &object->begin()->second};
+}
+
+/// The value at a path of keys, or null.
+static const json::Value &lookup(const json::Value &json, ArrayRef<StringRef> keys) {
+  static const json::Value kMissing(nullptr);
+  if (keys.empty())
+    return json;
+  const json::Object *object = json.getAsObject();
+  const json::Value *field = object ? object->get(keys.front()) : nullptr;
+  return field ? lookup(*field, keys.drop_front()) : kMissing;
+}
+
+static bool readFloat(const json::Value &json, Argument &argument, json::Path path) {
+  double &number = argument.value.emplace<double>();
+  // Infinities and NaN are strings.
+  if (std::optional<StringRef> text = json.getAsString())
+    if (to_float(*text, number))
+      return true;
+  return fromJSON(json, number, path);
+}
+
+static bool readArgument(StringRef tag, const json::Value &json,
+                         Argument &argument, json::Path path) {
+  if (const json::Array *items = json.getAsArray()) {
+    auto &list = argument.value.emplace<Argument::List>(items->size());
+    tag.consume_back("s");
+    return all_of(enumerate(*items), [&](auto item) {
+      return readArgument(tag, item.value(), list[item.index()],
+                          path.index(item.index()));
+    });
+  }
+  if (tag == "as_none")
+    return true;
+  if (tag == "as_tensor" || tag == "as_name")
+    return fromJSON(tag == "as_name" ? json : lookup(json, {"name"}),
+                    argument.value.emplace<Name>().text, path);
+  if (tag == "as_int" || tag == "as_scalar_type")
+    return fromJSON(json, argument.value.emplace<int64_t>(), path);
+  if (tag == "as_bool")
+    return fromJSON(json, argument.value.emplace<bool>(), path);
+  if (tag == "as_string")
+    return fromJSON(json, argument.value.emplace<std::string>(), path);
+  if (tag == "as_float")
+    return readFloat(json, argument, path);
+  if (tag == "as_graph")
+    return fromJSON(
+        lookup(json, {"graph"}),
+        *argument.value.emplace<std::shared_ptr<Graph>>(std::make_shared<Graph>()),
+        path);
+  if (tag.starts_with("as_sym_") || tag == "as_optional_tensor") {
+    std::optional<Union> inner = readUnion(json, path);
+    return inner && readArgument(inner->tag, *inner->content, argument, path);
+  }
+  argument.value = Opaque();
+  return true;
+}
+
+bool fromJSON(const json::Value &json, Argument &argument, json::Path path) {
+  std::optional<Union> choice = readUnion(json, path);
+  return choice && readArgument(choice->tag, *choice->content, argument, path);
+}
+
+bool fromJSON(const json::Value &json, NamedArgument &named, json::Path path) {
+  json::ObjectMapper object(json, path);
+  return object && object.map("name", named.name) && object.map("arg", named.argument);
+}
+
+bool fromJSON(const json::Value &json, Size &size, json::Path path) {
+  if (std::optional<int64_t> value = lookup(json, {"as_int"}).getAsInteger()) {
+    size.text = std::to_string(*value);
+    return true;
+  }
+  return fromJSON(lookup(json, {"as_expr", "expr_str"}), size.text, path);
+}
+
+bool fromJSON(const json::Value &json, TensorMeta &meta, json::Path path) {
+  json::ObjectMapper object(json, path);
+  return object && object.map("dtype", meta.dtype) &&
+         object.map("layout", meta.layout) && object.map("sizes", meta.sizes) &&
+         object.map("strides", meta.strides) &&
+         object.map("storage_offset", meta.offset);
+}
+
+bool fromJSON(const json::Value &json, Node &node, json::Path path) {
+  json::ObjectMapper object(json, path);
+  if (!object || !object.map("target", node.target))
+    return false;
+  StringRef target = node.target;
+  target.consume_front("torch.ops.");
+  target.consume_back(".default");
+  node.target = target.str();
+  node.stackTrace =
+      lookup(json, {"metadata", "stack_trace"}).getAsString().value_or("");
+  return object.map("inputs", node.inputs) && object.map("outputs", node.outputs);
+}
+
+bool fromJSON(const json::Value &json, Graph &graph, json::Path path) {
+  json::ObjectMapper object(json, path);
+  return object && object.map("inputs", graph.inputs) &&
+         object.map("outputs", graph.outputs) && object.map("nodes", graph.nodes) &&
+         object.map("tensor_values", graph.tensors) &&
+         object.map("sym_int_values", graph.integers);
+}
+
+bool fromJSON(const json::Value &json, Spec &spec, json::Path path) {
+  std::optional<Union> choice = readUnion(json, path);
+  if (!choice)
+    return false;
+  spec.kind = choice->tag;
+  spec.weight =
+      lookup(*choice->content, {spec.kind + "_name"}).getAsString().value_or("");
+  return true;
+}
+
+bool fromJSON(const json::Value &json, Range &range, json::Path path) {
+  json::ObjectMapper object(json, path);
+  return object && object.map("min_val", range.least) &&
+         object.map("max_val", range.greatest);
+}
+
+bool fromJSON(const json::Value &json, Payload &payload, json::Path path) {
+  json::ObjectMapper object(json, path);
+  return object && object.map("path_name", payload.path) &&
+         object.map("use_pickle", payload.isPickled) &&
+         object.map("tensor_meta", payload.meta);
+}
+
+namespace {
+bool fromJSON(const json::Value &json, Tree &tree, json::Path path) {
+  if (std::optional<StringRef> text = lookup(json, {"context"}).getAsString())
+    tree.context = expectedToOptional(json::parse(*text)).value_or(nullptr);
+  json::ObjectMapper object(json, path);
+  return object && object.map("type", tree.type) &&
+         object.map("children_spec", tree.children);
+}
+} // namespace
+// NOLINTEND(misc-use-internal-linkage)
+
+static void spellLeaves(const Tree &tree, std::vector<std::string> spellings,
+                        Program &program) {
+  if (!tree.type)
+    return program.inputSpellings.push_back(std::move(spellings));
+  const json::Array *keys = tree.context.getAsArray();
+  for (auto [position, child] : enumerate(tree.children)) {
+    std::vector<std::string> steps{formatv("[{0}]", position)};
+    if (keys && keys->size() == tree.children.size()) {
+      const json::Value &key = (*keys)[position];
+      if (std::optional<StringRef> name = key.getAsString())
+        steps = {formatv("['{0}']", *name), formatv(".{0}", *name)};
+      else
+        steps = {formatv("[{0}]", key)};
+    }
+    std::vector<std::string> longer;
+    for (const std::string &spelling : spellings)
+      for (const std::string &step : steps)
+        longer.push_back(spelling + step);
+    spellLeaves(child, std::move(longer), program);
+  }
+}
+
+/// The tree is `(args, kwargs)`, whose children have the names of `forward`.
+static bool spellInputs(const json::Value &signature, Program &program,
+                        json::Path path) {
+  std::optional<std::vector<std::string>> names;
+  std::string text;
+  if (!fromJSON(lookup(signature, {"forward_arg_names"}), names, path) ||
+      !fromJSON(lookup(signature, {"in_spec"}), text, path))
+    return false;
+  json::Value spec = expectedToOptional(json::parse(text)).value_or(nullptr);
+  const json::Array *versioned = spec.getAsArray();
+  Tree tree;
+  if (!versioned || versioned->empty() || !fromJSON(versioned->back(), tree, path))
+    return false;
+
+  size_t position = 0;
+  for (const Tree &group : tree.children) {
+    for (const Tree &argument : group.children) {
+      std::string name =
+          names && position < names->size() ? (*names)[position] : "";
+      ++position;
+      std::vector<std::string> spellings{formatv("L['{0}']", name),
+                                         formatv("L['kwargs']['{0}']", name)};
+      // An element of `*args` is named `args_0`.
+      auto [variadic, number] = StringRef(name).rsplit('_');
+      if (!number.empty() && all_of(number, isDigit))
+        spellings.push_back(formatv("L['{0}'][{1}]", variadic, number));
+      spellLeaves(argument, std::move(spellings), program);
+    }
+  }
+  return true;
+}
+
+static bool readModel(const json::Value &json, Program &program, json::Path path) {
+  auto read = [&](ArrayRef<StringRef> keys, auto &field) {
+    return fromJSON(lookup(json, keys), field, path.field(keys.back()));
+  };
+  const json::Array *modules =
+      lookup(json, {"graph_module", "module_call_graph"}).getAsArray();
+  return read({"graph_module", "graph"}, program.graph) &&
+         read({"graph_module", "signature", "input_specs"}, program.inputSpecs) &&
+         read({"graph_module", "signature", "output_specs"}, program.outputSpecs) &&
+         read({"range_constraints"}, program.ranges) &&
+         read({"guards_code"}, program.guards) && modules && !modules->empty() &&
+         spellInputs(lookup(modules->front(), {"signature"}), program,
+                     path.field("module_call_graph")) &&
+         program.inputSpecs.size() == program.graph.inputs.size() &&
+         program.outputSpecs.size() == program.graph.outputs.size();
+}
+
+static Expected<json::Value> readJSON(const Archive &archive, const Twine &path) {
+  Expected<mlir::AsmResourceBlob> blob = archive.read(path);
+  if (!blob)
+    return blob.takeError();
+  Expected<json::Value> json =
+      json::parse(StringRef(blob->getData().data(), blob->getData().size()));
+  if (!json)
+    return createFileError(path, json.takeError());
+  return json;
+}
+
+Expected<Program> readProgram(const Archive &archive) {
+  Expected<json::Value> model = readJSON(archive, Archive::kGraphPath);
+  if (!model)
+    return model.takeError();
+  const json::Value &major = lookup(*model, {"schema_version", "major"});
+  if (major != kSchemaMajor)
+    return createStringError(
+        formatv("the file has export schema {0}, but only schema {1} (PyTorch "
+                "2.9 and later) can be read",
+                major, kSchemaMajor));
+
+  Program program;
+  json::Path::Root root("model.json");
+  if (!readModel(*model, program, root))
+    return root.getError();
+  for (StringRef kind : {"weights", "constants"}) {
+    std::string folder = formatv("data/{0}/", kind);
+    Expected<json::Value> config =
+        readJSON(archive, folder + "model_" + kind + "_config.json");
+    if (!config)
+      return config.takeError();
+    std::map<std::string, Payload> payloads;
+    json::Path::Root configRoot(kind);
+    if (!fromJSON(lookup(*config, {"config"}), payloads, configRoot))
+      return configRoot.getError();
+    for (auto &[name, payload] : payloads) {
+      payload.path.insert(0, folder);
+      payload.isInStateDict = kind == "weights";
+    }
+    program.payloads.merge(payloads);
+  }
+  return program;
+}
+
+} // namespace symshape::pt2

@@ -1,0 +1,104 @@
+//===- Program.h - An exported program, as its JSON has it ------*- C++ -*-===//
+
+#ifndef SYMSHAPE_LIB_IMPORT_PROGRAM_H
+#define SYMSHAPE_LIB_IMPORT_PROGRAM_H
+
+#include "Archive.h"
+
+#include "llvm/Support/JSON.h"
+
+#include <map>
+#include <variant>
+
+namespace symshape::pt2 {
+
+struct Graph;
+
+/// A reference to an input or to a node's output.
+struct Name {
+  std::string text;
+};
+
+/// A device, a layout or the like, which no result depends on.
+struct Opaque {};
+
+struct Argument {
+  using List = std::vector<Argument>;
+  std::variant<std::monostate, Name, bool, int64_t, double, std::string, List,
+               std::shared_ptr<Graph>, Opaque>
+      value;
+
+  template <typename T>
+  const T *getIf() const {
+    return std::get_if<T>(&value);
+  }
+};
+
+/// An integer or a SymPy expression, as text.
+struct Size {
+  std::string text;
+};
+
+struct TensorMeta {
+  int64_t dtype = 0;
+  int64_t layout = 0;
+  std::vector<Size> sizes, strides;
+  Size offset;
+};
+
+struct NamedArgument {
+  std::string name;
+  Argument argument;
+};
+
+struct Node {
+  /// Without `torch.ops.` and `.default`.
+  std::string target;
+  std::vector<NamedArgument> inputs;
+  Argument::List outputs;
+  std::string stackTrace;
+};
+
+struct Graph {
+  Argument::List inputs, outputs;
+  std::vector<Node> nodes;
+  std::map<std::string, TensorMeta> tensors;
+  std::map<std::string, Size> integers;
+};
+
+/// What one input or output of the graph is.
+struct Spec {
+  /// Such as `user_input`, `parameter` or `buffer_mutation`.
+  std::string kind;
+  /// The name of a weight in the model.
+  std::string weight;
+};
+
+struct Range {
+  std::optional<int64_t> least, greatest;
+};
+
+struct Payload {
+  /// Within the archive.
+  std::string path;
+  bool isPickled = false;
+  /// False for constants and for buffers that are not persistent.
+  bool isInStateDict = false;
+  std::optional<TensorMeta> meta;
+};
+
+struct Program {
+  Graph graph;
+  std::vector<Spec> inputSpecs, outputSpecs;
+  std::map<std::string, Range> ranges;
+  std::vector<std::string> guards;
+  /// For each user input, how guards may spell it, such as `L['x'][0]`.
+  std::vector<std::vector<std::string>> inputSpellings;
+  std::map<std::string, Payload> payloads;
+};
+
+llvm::Expected<Program> readProgram(const Archive &archive);
+
+} // namespace symshape::pt2
+
+#endif // SYMSHAPE_LIB_IMPORT_PROGRAM_H

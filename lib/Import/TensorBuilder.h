@@ -1,0 +1,152 @@
+//===- TensorBuilder.h - Linalg ops from symbolic shapes --------*- C++ -*-===//
+
+#ifndef SYMSHAPE_LIB_IMPORT_TENSORBUILDER_H
+#define SYMSHAPE_LIB_IMPORT_TENSORBUILDER_H
+
+#include "Number.h"
+
+#include "symshape/Dialect/ExprBuilder.h"
+
+#include <variant>
+
+namespace symshape {
+
+struct Tensor {
+  mlir::Value value;
+  Shape shape;
+  DType dtype = DType::Float32;
+
+  int64_t getRank() const { return static_cast<int64_t>(shape.size()); }
+};
+
+/// What PyTorch accepts in place of a tensor: integers and bools are `Expr`.
+using Operand = std::variant<Tensor, Expr, double>;
+
+/// `torch.result_type`.
+DType getResultType(llvm::ArrayRef<Operand> operands);
+
+/// A tensor, and its index in terms of an op's loops.
+struct Access {
+  Tensor tensor;
+  llvm::SmallVector<mlir::AffineExpr> index;
+};
+
+class TensorBuilder;
+
+/// The body of a Linalg op that is being built.
+class Body {
+public:
+  Body(TensorBuilder &outer, mlir::ImplicitLocOpBuilder &builder)
+      : outer(outer), builder(builder) {}
+
+  /// The elements of the inputs, then the accumulators.
+  llvm::SmallVector<Number> arguments;
+  Number operator[](size_t position) const { return arguments[position]; }
+
+  /// A loop's position, as an int64.
+  Number getIndex(int64_t loop);
+  /// `scalar` must not be a tensor.
+  Number get(const Operand &scalar, DType dtype = DType::Int64);
+  /// `symshape-insert-checks` adds the bounds checks.
+  Number extract(const Tensor &tensor, llvm::ArrayRef<Number> index);
+
+private:
+  TensorBuilder &outer;
+  mlir::ImplicitLocOpBuilder &builder;
+};
+
+/// Builds the ops of one function, and keeps the facts that its guards give.
+class TensorBuilder {
+public:
+  using Formula = llvm::function_ref<Number(Body &)>;
+  using Dims = llvm::ArrayRef<int64_t>;
+
+  explicit TensorBuilder(mlir::Location loc) : builder(loc, loc.getContext()) {}
+
+  mlir::ImplicitLocOpBuilder builder;
+  ExprContext context;
+
+  //===--------------------------------------------------------------------===//
+  // Sizes
+  //===--------------------------------------------------------------------===//
+
+  Expr constant(int64_t value) { return context.getConstant(value); }
+  void bind(Expr symbol, mlir::Value value) { values[symbol] = value; }
+  mlir::Value build(Expr expr);
+  llvm::SmallVector<mlir::OpFoldResult> buildMixed(llvm::ArrayRef<Expr> exprs);
+  Expr simplify(Expr expr) const { return facts.simplify(expr); }
+  Shape simplify(llvm::ArrayRef<Expr> exprs) const;
+  bool proves(Expr condition) const { return facts.proves(condition); }
+  /// Guards a condition unless it is proved. One that cannot hold is an error.
+  void require(Expr condition, const llvm::Twine &reason);
+
+  /// Reports an error at the current node. The import will fail, so callers may
+  /// go on to build anything that does not crash.
+  mlir::InFlightDiagnostic fail();
+  bool hasFailed() const { return failed; }
+
+  //===--------------------------------------------------------------------===//
+  // Loops
+  //===--------------------------------------------------------------------===//
+
+  mlir::Type getType(DType dtype) { return getElementType(dtype, builder.getContext()); }
+  mlir::RankedTensorType getType(llvm::ArrayRef<Expr> shape, DType dtype);
+  mlir::AffineExpr getLoop(int64_t loop) { return builder.getAffineDimExpr(loop); }
+
+  /// The shape that two broadcast to. A size that is not proved to be 1 must
+  /// equal the other, as it did when the program was traced.
+  Shape broadcast(llvm::ArrayRef<Expr> lhs, llvm::ArrayRef<Expr> rhs);
+  /// Indexes `sizes` by the last of the loops over `shape`, broadcasting.
+  llvm::SmallVector<mlir::AffineExpr> alignRight(llvm::ArrayRef<Expr> sizes,
+                                                 llvm::ArrayRef<Expr> shape);
+  Access broadcastTo(const Tensor &tensor, llvm::ArrayRef<Expr> shape) {
+    return {tensor, alignRight(tensor.shape, shape)};
+  }
+
+  /// One loop for each dimension. The formula's value is converted to `dtype`.
+  Tensor generate(llvm::ArrayRef<Expr> shape, DType dtype,
+                  llvm::ArrayRef<Access> inputs, Formula formula);
+  /// Updates `inits`. Loops that do not index them are reductions.
+  llvm::SmallVector<Tensor>
+  accumulate(int64_t numLoops, llvm::ArrayRef<Access> inputs,
+             llvm::ArrayRef<Access> inits,
+             llvm::function_ref<llvm::SmallVector<Number>(Body &)> step);
+
+  //===--------------------------------------------------------------------===//
+  // Whole tensors
+  //===--------------------------------------------------------------------===//
+
+  Tensor full(llvm::ArrayRef<Expr> shape, const Operand &scalar, DType dtype);
+  /// An elementwise op. The body gets each operand, converted to `compute`.
+  Tensor map(llvm::ArrayRef<Operand> operands, DType compute, DType result,
+             Formula formula);
+  Tensor convert(const Tensor &tensor, DType dtype);
+  /// Keeps the reduced dimensions, with size 1. The body gets the element, in
+  /// `dtype`, and the accumulator.
+  Tensor reduce(const Tensor &tensor, Dims dims, DType dtype, double init,
+                Formula step);
+  Tensor sum(const Tensor &tensor, Dims dims, DType dtype);
+  Tensor mean(const Tensor &tensor, Dims dims, DType dtype);
+
+  Tensor reshape(const Tensor &tensor, llvm::ArrayRef<Expr> shape);
+  Tensor unsqueeze(const Tensor &tensor, int64_t dim);
+  /// The dimensions must have size 1.
+  Tensor squeeze(const Tensor &tensor, Dims dims);
+  Tensor expand(const Tensor &tensor, llvm::ArrayRef<Expr> shape);
+  Tensor permute(const Tensor &tensor, Dims order);
+  Tensor transpose(const Tensor &tensor, int64_t first, int64_t second);
+  Tensor slice(const Tensor &tensor, int64_t dim, Expr start, Expr length,
+               int64_t step = 1);
+  Tensor concatenate(llvm::ArrayRef<Tensor> tensors, int64_t dim, DType dtype);
+
+private:
+  ExprBuilder getExprBuilder();
+
+  Facts facts;
+  llvm::DenseMap<Expr, mlir::Value> values;
+  bool failed = false;
+};
+
+} // namespace symshape
+
+#endif // SYMSHAPE_LIB_IMPORT_TENSORBUILDER_H

@@ -1,0 +1,134 @@
+//===- Weights.cpp - Stored tensors as globals ----------------------------===//
+
+#include "Weights.h"
+
+#include "symshape/Dialect/SymShape.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+
+namespace symshape {
+namespace {
+
+constexpr int64_t kStridedLayout = 7;
+
+/// Which elements of a payload a tensor has.
+struct Layout {
+  SmallVector<int64_t> sizes, strides;
+  int64_t offset = 0;
+};
+
+std::optional<Layout> readLayout(const pt2::TensorMeta &meta) {
+  bool isValid = meta.sizes.size() == meta.strides.size();
+  auto read = [&](const pt2::Size &size) {
+    int64_t value = 0;
+    isValid &= llvm::to_integer(size.text, value) && value >= 0;
+    return value;
+  };
+  Layout layout{llvm::map_to_vector(meta.sizes, read),
+                llvm::map_to_vector(meta.strides, read), read(meta.offset)};
+  return isValid ? std::optional(layout) : std::nullopt;
+}
+
+std::string describeView(const pt2::Payload &payload) {
+  std::string key = llvm::formatv("{0} {1} {2}", payload.path, payload.meta->dtype,
+                                  payload.meta->offset.text);
+  for (const pt2::Size &size :
+       llvm::concat<const pt2::Size>(payload.meta->sizes, payload.meta->strides))
+    key += " " + size.text;
+  return key;
+}
+
+/// The elements in row-major order; nothing if the payload lacks some.
+std::optional<AsmResourceBlob> makeDense(AsmResourceBlob payload,
+                                         const Layout &layout, int64_t itemBytes) {
+  BigInt count(1), last(layout.offset);
+  for (auto [size, stride] : llvm::zip_equal(layout.sizes, layout.strides)) {
+    count *= size;
+    last += BigInt(size - 1) * stride;
+  }
+  auto available = static_cast<int64_t>(payload.getData().size());
+  if (count >= kSizeLimit || (count != 0 && last >= available / itemBytes))
+    return std::nullopt;
+  auto bytes = static_cast<int64_t>(count) * itemBytes;
+  SmallVector<int64_t> dense = computeStrides(layout.sizes);
+  if (bytes == available && layout.strides == dense)
+    return payload;
+
+  AsmResourceBlob copy = HeapAsmResourceBlob::allocate(bytes, alignof(std::max_align_t));
+  for (int64_t element : llvm::seq(static_cast<int64_t>(count))) {
+    int64_t source = layout.offset;
+    for (auto [size, step, stride] : llvm::zip_equal(layout.sizes, dense, layout.strides))
+      source += element / step % size * stride;
+    std::memcpy(&copy.getMutableData()[element * itemBytes],
+                &payload.getData()[source * itemBytes], itemBytes);
+  }
+  return copy;
+}
+
+} // namespace
+
+std::optional<DType> readDType(TensorBuilder &builder, const pt2::TensorMeta &meta) {
+  std::optional<DType> dtype = decodeDType(meta.dtype);
+  if (dtype && meta.layout == kStridedLayout)
+    return dtype;
+  builder.fail() << "sparse, complex, quantized, 8-bit float and wide unsigned "
+                    "tensors are not supported";
+  return std::nullopt;
+}
+
+std::optional<Tensor> Weights::load(const std::string &name) {
+  auto fail = [&](const Twine &reason) {
+    builder.fail() << "the weight '" << name << "' " << reason;
+    return std::nullopt;
+  };
+  auto found = program.payloads.find(name);
+  if (found == program.payloads.end())
+    return fail("is not in the archive");
+  const pt2::Payload &payload = found->second;
+  if (payload.isPickled || !payload.meta)
+    return fail("is pickled, and pickles are never loaded");
+  std::string view = describeView(payload);
+  if (auto known = loaded.find(view); known != loaded.end())
+    return known->second;
+
+  std::optional<DType> dtype = readDType(builder, *payload.meta);
+  if (!dtype)
+    return std::nullopt;
+  std::optional<Layout> layout = readLayout(*payload.meta);
+  if (!layout)
+    return fail("has invalid sizes or strides");
+  llvm::Expected<AsmResourceBlob> stored = archive.read(payload.path);
+  if (!stored)
+    return fail("is damaged: " + toString(stored.takeError()));
+  auto type = RankedTensorType::get(layout->sizes, builder.getType(*dtype));
+  std::optional<AsmResourceBlob> data =
+      makeDense(std::move(*stored), *layout, getStorageBytes(type.getElementType()));
+  if (!data)
+    return fail("has less data than its shape needs; was it on the meta device?");
+
+  SmallVector<StringRef> names;
+  for (const auto &[otherName, other] : program.payloads)
+    if (other.isInStateDict && other.meta && other.path == payload.path && describeView(other) == view)
+      names.push_back(otherName);
+  // A name from the file never becomes a symbol.
+  std::string symbol = "weight_" + std::to_string(loaded.size());
+  OpBuilder outside(builder.builder.getBlock()->getParentOp());
+  auto global = ml_program::GlobalOp::create(
+      outside, outside.getUnknownLoc(), symbol, type, /*is_mutable=*/false,
+      DenseResourceElementsAttr::get(type, symbol, std::move(*data)),
+      outside.getStringAttr("private"));
+  global->setAttr(kWeightNamesAttr, outside.getStrArrayAttr(names));
+  if (*dtype == DType::UInt8)
+    global->setAttr(kUnsignedAttr, outside.getUnitAttr());
+
+  Value value = ml_program::GlobalLoadConstOp::create(builder.builder, type,
+                                                      SymbolRefAttr::get(global));
+  Shape shape = llvm::map_to_vector(
+      layout->sizes, [&](int64_t size) { return builder.constant(size); });
+  return loaded[view] = Tensor{value, shape, *dtype};
+}
+
+} // namespace symshape

@@ -1,0 +1,35 @@
+//===- Weights.h - Stored tensors as globals --------------------*- C++ -*-===//
+
+#ifndef SYMSHAPE_LIB_IMPORT_WEIGHTS_H
+#define SYMSHAPE_LIB_IMPORT_WEIGHTS_H
+
+#include "Program.h"
+#include "TensorBuilder.h"
+
+#include "mlir/Dialect/MLProgram/IR/MLProgram.h"
+
+namespace symshape {
+
+/// Null, after an error, unless the tensor is dense and of a supported type.
+std::optional<DType> readDType(TensorBuilder &builder, const pt2::TensorMeta &meta);
+
+class Weights {
+public:
+  Weights(const Archive &archive, const pt2::Program &program,
+          TensorBuilder &builder)
+      : archive(archive), program(program), builder(builder) {}
+
+  /// Reads a parameter, buffer or constant. Tied weights share one global.
+  std::optional<Tensor> load(const std::string &name);
+
+private:
+  const Archive &archive;
+  const pt2::Program &program;
+  TensorBuilder &builder;
+  /// By payload and by what is viewed of it.
+  llvm::StringMap<Tensor> loaded;
+};
+
+} // namespace symshape
+
+#endif // SYMSHAPE_LIB_IMPORT_WEIGHTS_H

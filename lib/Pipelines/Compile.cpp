@@ -1,0 +1,164 @@
+//===- Compile.cpp - From a module to a .symx file ------------------------===//
+
+#include "symshape/Pipelines/Compile.h"
+
+#include "ModelWriter.h"
+#include "NativeCode.h"
+
+#include "symshape/Conversion/Passes.h"
+#include "symshape/Pipelines/Pipelines.h"
+
+#include "mlir/Dialect/MLProgram/IR/MLProgram.h"
+#include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/Target/SPIRV/Serialization.h"
+
+#include <deque>
+
+using namespace mlir;
+namespace json = llvm::json;
+
+namespace symshape {
+namespace {
+
+LogicalResult report(ModuleOp module, llvm::Error error) {
+  if (!error)
+    return success();
+  return emitError(UnknownLoc::get(module.getContext()), toString(std::move(error)));
+}
+
+/// Takes the weights and the GPU kernels out of a lowered module, and packs
+/// them with its native code.
+class Packager {
+public:
+  Packager(ModuleOp module, const CompileOptions &options)
+      : module(module), options(options), symbols(module) {}
+
+  llvm::Error run(StringRef path);
+
+private:
+  std::optional<StringRef> getBytes(ElementsAttr elements);
+  llvm::Error takeWeight(json::Object &weight);
+  llvm::Error takeKernel(json::Object &kernel);
+
+  ModuleOp module;
+  const CompileOptions &options;
+  SymbolTable symbols;
+  ModelWriter writer;
+  /// Data that the module does not hold in its stored form.
+  std::deque<std::string> owned;
+};
+
+std::optional<StringRef> Packager::getBytes(ElementsAttr elements) {
+  int64_t itemBytes = getStorageBytes(elements.getElementType());
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(elements)) {
+    ArrayRef<char> data = resource.getData();
+    if (static_cast<int64_t>(data.size()) != elements.getNumElements() * itemBytes)
+      return std::nullopt;
+    return StringRef(data.data(), data.size());
+  }
+  auto dense = dyn_cast<DenseIntOrFPElementsAttr>(elements);
+  if (!dense)
+    return std::nullopt;
+  std::string &bytes = owned.emplace_back();
+  if (dense.getElementType().isInteger(1))
+    llvm::append_range(bytes, dense.getValues<bool>());
+  else
+    for (int64_t copies = dense.isSplat() ? dense.size() : 1; copies > 0; --copies)
+      llvm::append_range(bytes, dense.getRawData());
+  return bytes;
+}
+
+llvm::Error Packager::takeWeight(json::Object &weight) {
+  auto global = symbols.lookup<ml_program::GlobalOp>(*weight.getString("symbol"));
+  std::optional<StringRef> bytes = getBytes(cast<ElementsAttr>(global.getValueAttr()));
+  if (!bytes)
+    return llvm::createStringError("the constant @" + global.getName() +
+                                   " has no dense data of the right size");
+  if (!options.externalWeights.empty() && !weight.getArray("names")->empty())
+    writer.addExternalWeight(weight, *bytes);
+  else
+    weight["data"] = writer.addSection(*bytes);
+  return llvm::Error::success();
+}
+
+llvm::Error Packager::takeKernel(json::Object &kernel) {
+  StringRef name = *kernel.getString("name");
+  SmallVector<uint32_t> words;
+  if (failed(spirv::serialize(symbols.lookup<spirv::ModuleOp>(name), words)))
+    return llvm::createStringError("cannot serialize the kernel @" + name);
+  kernel["spirv"] = writer.addSection(owned.emplace_back(
+      reinterpret_cast<const char *>(words.data()), words.size_in_bytes()));
+  return llvm::Error::success();
+}
+
+llvm::Error Packager::run(StringRef path) {
+  json::Value parsed = cantFail(
+      json::parse(cast<StringAttr>(module->removeAttr(kManifestAttr)).strref()));
+  json::Object &manifest = *parsed.getAsObject();
+  for (json::Value &weight : *manifest.getArray("weights"))
+    if (llvm::Error error = takeWeight(*weight.getAsObject()))
+      return error;
+  if (options.target == Target::Vulkan)
+    for (json::Value &kernel : *manifest.getArray("kernels"))
+      if (llvm::Error error = takeKernel(*kernel.getAsObject()))
+        return error;
+  for (Operation &op : llvm::make_early_inc_range(*module.getBody()))
+    if (isa<ml_program::GlobalOp, spirv::ModuleOp>(op))
+      op.erase();
+
+  Processor processor = cantFail(chooseProcessor(options));
+  llvm::Expected<std::string> library = buildSharedLibrary(module, processor);
+  if (!library)
+    return library.takeError();
+  manifest["library"] = writer.addSection(*library);
+  manifest["cpu"] = processor.name;
+  manifest["target"] = options.target == Target::CPU ? "cpu" : "vulkan";
+  if (!options.externalWeights.empty())
+    if (llvm::Error error = writer.writeExternalWeights(options.externalWeights))
+      return error;
+  return writer.writeModel(path, std::move(manifest));
+}
+
+} // namespace
+
+LogicalResult lowerTo(ModuleOp module, Stage stage, const CompileOptions &options) {
+  llvm::Expected<Processor> processor = chooseProcessor(options);
+  if (!processor)
+    return report(module, processor.takeError());
+  PassManager passes(module.getContext());
+  switch (stage) {
+  case Stage::SymShape:
+    break;
+  case Stage::Linalg:
+    buildCheckPipeline(passes);
+    passes.addNestedPass<func::FuncOp>(createConvertSymShapeToLinalgPass());
+    break;
+  case Stage::GPU:
+    buildGPUPipeline(passes);
+    break;
+  case Stage::SPIRV:
+    buildVulkanPipeline(passes);
+    break;
+  case Stage::LLVM:
+    if (options.target == Target::Vulkan) {
+      buildVulkanPipeline(passes);
+      buildHostPipeline(passes);
+    } else {
+      CPUPipelineOptions cpu;
+      cpu.vectorBits = processor->vectorBits;
+      buildCPUPipeline(passes, cpu);
+    }
+    break;
+  }
+  return passes.run(module);
+}
+
+LogicalResult compileToFile(ModuleOp module, StringRef path,
+                            const CompileOptions &options) {
+  if (failed(lowerTo(module, Stage::LLVM, options)))
+    return failure();
+  return report(module, Packager(module, options).run(path));
+}
+
+} // namespace symshape

@@ -1,0 +1,30 @@
+//===- ModelWriter.h - Writes .symx and safetensors files -------*- C++ -*-===//
+
+#ifndef SYMSHAPE_LIB_PIPELINES_MODELWRITER_H
+#define SYMSHAPE_LIB_PIPELINES_MODELWRITER_H
+
+#include "llvm/Support/JSON.h"
+
+namespace symshape {
+
+/// Collects the contents of a model. It copies no data, so what it is given
+/// must outlive it.
+class ModelWriter {
+public:
+  /// Returns the manifest's reference to the section.
+  llvm::json::Value addSection(llvm::StringRef data);
+  /// `weight` is the manifest's entry, which must have a name.
+  void addExternalWeight(const llvm::json::Object &weight, llvm::StringRef data);
+
+  llvm::Error writeModel(llvm::StringRef path, llvm::json::Object manifest) const;
+  llvm::Error writeExternalWeights(llvm::StringRef path) const;
+
+private:
+  llvm::SmallVector<llvm::StringRef> sections, externalData;
+  uint64_t sectionBytes = 0, externalBytes = 0;
+  llvm::json::Object externalHeader;
+};
+
+} // namespace symshape
+
+#endif // SYMSHAPE_LIB_PIPELINES_MODELWRITER_H

@@ -1,0 +1,128 @@
+//===- NativeCode.cpp - From the LLVM dialect to a library ----------------===//
+
+#include "NativeCode.h"
+
+#include "lld/Common/Driver.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/X86TargetParser.h"
+
+#include <mutex>
+
+LLD_HAS_DRIVER(elf)
+
+using namespace llvm;
+
+namespace symshape {
+
+static constexpr Processor kX86Levels[] = {
+    {"x86-64-v4", 512}, {"x86-64-v3", 256}, {"x86-64", 128}};
+
+static bool runsHere(const Processor &processor) {
+  SmallVector<StringRef> needed;
+  X86::getFeaturesForCPU(processor.name, needed);
+  StringMap<bool> present = sys::getHostCPUFeatures();
+  return none_of(needed, [&](StringRef feature) {
+    return present.contains(feature) && !present.at(feature);
+  });
+}
+
+Expected<Processor> chooseProcessor(const CompileOptions &options) {
+  if (!Triple(sys::getProcessTriple()).isX86() && options.cpu.empty())
+    return Processor{"generic", 128};
+  for (const Processor &level : kX86Levels)
+    if (options.cpu.empty() ? options.target == Target::CPU && runsHere(level)
+                            : options.cpu == level.name)
+      return level;
+  if (options.cpu.empty())
+    return ArrayRef(kX86Levels).back();
+  return createStringError("unknown CPU '" + options.cpu +
+                           "'; choose x86-64, x86-64-v3 or x86-64-v4");
+}
+
+static void optimize(Module &module, TargetMachine &machine) {
+  // Kernels are vectorized and tiled already.
+  PipelineTuningOptions tuning;
+  tuning.LoopVectorization = tuning.SLPVectorization = tuning.LoopUnrolling = false;
+  PassBuilder builder(&machine, tuning);
+  LoopAnalysisManager loops;
+  FunctionAnalysisManager functions;
+  CGSCCAnalysisManager calls;
+  ModuleAnalysisManager modules;
+  builder.registerLoopAnalyses(loops);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerCGSCCAnalyses(calls);
+  builder.registerModuleAnalyses(modules);
+  builder.crossRegisterProxies(loops, functions, calls, modules);
+  builder.buildPerModuleDefaultPipeline(OptimizationLevel::O2).run(module, modules);
+}
+
+static Expected<std::string> link(StringRef object) {
+  SmallString<128> input, output;
+  if (std::error_code error = sys::fs::createTemporaryFile("symshape", "o", input))
+    return createFileError("a temporary file", error);
+  FileRemover removeInput(input);
+  output = input;
+  output += ".so";
+  FileRemover removeOutput(output);
+  if (Error error = writeToOutput(input, [&](raw_ostream &os) {
+        os << object;
+        return Error::success();
+      }))
+    return error;
+
+  // The linker keeps its state in globals.
+  static std::mutex mutex;
+  std::scoped_lock lock(mutex);
+  std::string log;
+  raw_string_ostream logStream(log);
+  if (lld::lldMain({"ld.lld", "-shared", "--strip-all", input.c_str(), "-o", output.c_str()},
+                   logStream, logStream, {{lld::Gnu, &lld::elf::link}})
+          .retCode != 0)
+    return createStringError("linking failed: " + log);
+  ErrorOr<std::unique_ptr<MemoryBuffer>> library = MemoryBuffer::getFile(output);
+  if (!library)
+    return createFileError(output, library.getError());
+  return (*library)->getBuffer().str();
+}
+
+Expected<std::string> buildSharedLibrary(mlir::ModuleOp source,
+                                         const Processor &processor) {
+  InitializeNativeTarget();
+  InitializeNativeTargetAsmPrinter();
+  Triple triple(sys::getProcessTriple());
+  std::string problem;
+  const llvm::Target *target = TargetRegistry::lookupTarget(triple, problem);
+  if (!target)
+    return createStringError(problem);
+  std::unique_ptr<TargetMachine> machine(target->createTargetMachine(
+      triple, processor.name, "", TargetOptions(), Reloc::PIC_));
+
+  LLVMContext context;
+  std::unique_ptr<Module> module = mlir::translateModuleToLLVMIR(source, context);
+  if (!module)
+    return createStringError("the module cannot be translated to LLVM IR");
+  module->setTargetTriple(triple);
+  module->setDataLayout(machine->createDataLayout());
+  for (Function &function : *module)
+    if (!function.isDeclaration())
+      for (StringRef attribute : {"prefer-vector-width", "min-legal-vector-width"})
+        function.addFnAttr(attribute, std::to_string(processor.vectorBits));
+  optimize(*module, *machine);
+
+  SmallString<0> object;
+  raw_svector_ostream os(object);
+  legacy::PassManager codegen;
+  machine->addPassesToEmitFile(codegen, os, nullptr, CodeGenFileType::ObjectFile);
+  codegen.run(*module);
+  return link(object);
+}
+
+} // namespace symshape

@@ -1,0 +1,117 @@
+//===- Pipelines.cpp - The named pipelines --------------------------------===//
+//
+// Nothing canonicalizes tensor ops: that could fold away a check.
+//
+//===----------------------------------------------------------------------===//
+
+#include "symshape/Pipelines/Pipelines.h"
+
+#include "symshape/Conversion/Passes.h"
+#include "symshape/Transforms/Passes.h"
+
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVMPass.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MathToLibm/MathToLibm.h"
+#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVMPass.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/InitAllDialects.h"
+#include "mlir/InitAllExtensions.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+
+namespace symshape {
+
+void buildCheckPipeline(OpPassManager &passes) {
+  passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
+  passes.addPass(createSymbolDCEPass());
+  OpPassManager &function = passes.nest<func::FuncOp>();
+  function.addPass(createInsertChecksPass());
+  function.addPass(createDecomposePass());
+  // For the bodies that decomposition has made.
+  function.addPass(createInsertChecksPass());
+  function.addPass(createSimplifyPass());
+  function.addPass(createCSEPass());
+}
+
+static void buildFusion(OpPassManager &passes) {
+  passes.addPass(createFusePass());
+  passes.addPass(createHoistWeightsPass());
+}
+
+static void buildMemoryPlan(OpPassManager &passes) {
+  passes.addPass(createPlanMemoryPass());
+  passes.addPass(createCSEPass());
+}
+
+void buildGPUPipeline(OpPassManager &passes) {
+  buildCheckPipeline(passes);
+  buildFusion(passes);
+  passes.addPass(createConvertKernelsToGPUPass({/*detectCutLoops=*/true}));
+  OpPassManager &kernel = passes.nest<gpu::GPUModuleOp>();
+  kernel.addPass(createCanonicalizerPass());
+  kernel.addPass(createLoopInvariantCodeMotionPass());
+  buildMemoryPlan(passes);
+}
+
+void buildVulkanPipeline(OpPassManager &passes) {
+  buildGPUPipeline(passes);
+  passes.addPass(createConvertGPUToVulkanPass());
+}
+
+void buildCPUPipeline(OpPassManager &passes, const CPUPipelineOptions &options) {
+  buildCheckPipeline(passes);
+  passes.addNestedPass<func::FuncOp>(createPackOperandsPass({options.vectorBits}));
+  buildFusion(passes);
+  passes.addPass(createConvertKernelsToVectorPass({options.vectorBits}));
+  buildMemoryPlan(passes);
+  buildHostPipeline(passes);
+}
+
+void buildHostPipeline(OpPassManager &passes) {
+  passes.addPass(createConvertHostToLLVMPass());
+  passes.addPass(createConvertMathToLLVMPass());
+  passes.addPass(createConvertMathToLibmPass());
+  ConvertVectorToLLVMPassOptions vectorOptions;
+  vectorOptions.reassociateFPReductions = true;
+  passes.addPass(createConvertVectorToLLVMPass(vectorOptions));
+  passes.addPass(createSCFToControlFlowPass());
+  passes.addPass(createFinalizeMemRefToLLVMConversionPass());
+  passes.addPass(createArithToLLVMConversionPass());
+  passes.addPass(createConvertFuncToLLVMPass());
+  passes.addPass(createConvertControlFlowToLLVMPass());
+  passes.addPass(createUBToLLVMConversionPass());
+  passes.addPass(createReconcileUnrealizedCastsPass());
+}
+
+void registerDialects(DialectRegistry &registry) {
+  registerAllDialects(registry);
+  registerAllExtensions(registry);
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+  registry.insert<SymShapeDialect>();
+}
+
+void registerPasses() {
+  registerConversionPasses();
+  registerTransformsPasses();
+  PassPipelineRegistration<>("symshape-to-gpu",
+                             "Compiles Linalg on tensors to gpu.func kernels",
+                             buildGPUPipeline);
+  PassPipelineRegistration<>("symshape-to-vulkan",
+                             "Compiles Linalg on tensors to SPIR-V for Vulkan",
+                             buildVulkanPipeline);
+  PassPipelineRegistration<CPUPipelineOptions>(
+      "symshape-to-llvm", "Compiles Linalg on tensors to the LLVM dialect, for a CPU",
+      buildCPUPipeline);
+}
+
+} // namespace symshape

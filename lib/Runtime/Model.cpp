@@ -1,0 +1,42 @@
+//===- Model.cpp - What all calls of a model share ------------------------===//
+
+#include "Model.h"
+
+#include "Context.h"
+
+#include <algorithm>
+
+namespace symshape::runtime {
+
+Model::Model(const std::string &path, const SymShapeLoadOptions &options)
+    : file(path), manifest(file), library(manifest.library, manifest.cpu),
+      entry(library.get<abi::HostFunction>(abi::kEntrySymbol)) {
+  if (options.weights) {
+    if (std::all_of(manifest.weights.begin(), manifest.weights.end(),
+                    [](const Weight &weight) { return weight.data; }))
+      throw std::runtime_error(path + " holds its own weights; to supply others, "
+                                      "compile it with --external-weights");
+    manifest.resolveWeights(weightsFile.emplace(options.weights));
+  }
+  device = manifest.target == "cpu"
+               ? createCPUDevice(manifest, library)
+               : createVulkanDevice(manifest, options.device ? options.device : "");
+  for (const Weight &weight : manifest.weights) {
+    if (!weight.data)
+      throw std::runtime_error(path + " was compiled without its weights; give "
+                                      "their safetensors file");
+    addGlobal(device->upload(*weight.data));
+  }
+  if (manifest.derived.empty())
+    return;
+  for (Buffer &derived : Context(*this, 0).initialize(
+           library.get<abi::HostFunction>(abi::kInitializerSymbol)))
+    addGlobal(std::move(derived));
+}
+
+void Model::addGlobal(Buffer buffer) {
+  addresses.push_back(buffer.address);
+  globals.push_back(std::move(buffer));
+}
+
+} // namespace symshape::runtime

@@ -1,0 +1,36 @@
+//===- Model.h - What all calls of a model share ----------------*- C++ -*-===//
+
+#ifndef SYMSHAPE_LIB_RUNTIME_MODEL_H
+#define SYMSHAPE_LIB_RUNTIME_MODEL_H
+
+#include "Device.h"
+
+#include "symshape/Runtime/Runtime.h"
+
+namespace symshape::runtime {
+
+class Model {
+public:
+  Model(const std::string &path, const SymShapeLoadOptions &options);
+
+  const Manifest &getManifest() const { return manifest; }
+  const Device &getDevice() const { return *device; }
+  abi::HostFunction getEntry() const { return entry; }
+  const abi::Address *getGlobals() const { return addresses.data(); }
+
+private:
+  void addGlobal(Buffer buffer);
+
+  MappedFile file;
+  std::optional<MappedFile> weightsFile;
+  Manifest manifest;
+  NativeLibrary library;
+  abi::HostFunction entry;
+  std::unique_ptr<Device> device;
+  std::vector<Buffer> globals;
+  std::vector<abi::Address> addresses;
+};
+
+} // namespace symshape::runtime
+
+#endif // SYMSHAPE_LIB_RUNTIME_MODEL_H

@@ -1,0 +1,366 @@
+//===- VulkanDevice.cpp - Kernels on a Vulkan 1.2 device ------------------===//
+//
+// Kernels read their addresses and sizes from a parameter buffer, and launch
+// counts come from it too. So a context records its commands once, and a call
+// at a new shape only rewrites that buffer.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Device.h"
+
+#define VK_NO_PROTOTYPES
+#include <vulkan/vulkan_raii.hpp>
+
+#include <mutex>
+
+namespace symshape::runtime {
+namespace {
+
+namespace raii = vk::raii;
+using Features = vk::StructureChain<vk::PhysicalDeviceFeatures2,
+                                    vk::PhysicalDeviceVulkan11Features,
+                                    vk::PhysicalDeviceVulkan12Features>;
+
+//===----------------------------------------------------------------------===//
+// Choosing a device
+//===----------------------------------------------------------------------===//
+
+struct Instance {
+  Instance() : handle(nullptr) {
+    vk::ApplicationInfo application("symshape", 0, "symshape", 0, VK_API_VERSION_1_2);
+    handle = raii::Instance(loader, vk::InstanceCreateInfo({}, &application));
+  }
+
+  /// Best first.
+  std::vector<raii::PhysicalDevice> getDevices() const {
+    std::vector<raii::PhysicalDevice> devices = handle.enumeratePhysicalDevices();
+    using Type = vk::PhysicalDeviceType;
+    for (Type preferred : {Type::eIntegratedGpu, Type::eDiscreteGpu})
+      std::stable_partition(devices.begin(), devices.end(), [&](const auto &device) {
+        return device.getProperties().deviceType == preferred;
+      });
+    return devices;
+  }
+
+  raii::Context loader;
+  raii::Instance handle;
+};
+
+std::string getName(const raii::PhysicalDevice &device) {
+  return device.getProperties().deviceName.data();
+}
+
+/// Turns on the features that the kernels declare. Returns the name of one that
+/// the device lacks, or null.
+const char *enableFeatures(const raii::PhysicalDevice &device, const Manifest &manifest,
+                           Features &enabled) {
+  if (device.getProperties().apiVersion < VK_API_VERSION_1_2)
+    return "Vulkan 1.2";
+  using Core = vk::PhysicalDeviceFeatures;
+  using V11 = vk::PhysicalDeviceVulkan11Features;
+  using V12 = vk::PhysicalDeviceVulkan12Features;
+  auto offered = device.getFeatures2<vk::PhysicalDeviceFeatures2, V11, V12>();
+  auto properties = device.getProperties2<vk::PhysicalDeviceProperties2,
+                                          vk::PhysicalDeviceSubgroupProperties,
+                                          vk::PhysicalDeviceFloatControlsProperties>();
+  auto enableCore = [&](vk::Bool32 Core::*feature) {
+    return enabled.get().features.*feature = offered.get().features.*feature;
+  };
+  auto enable11 = [&](vk::Bool32 V11::*feature) {
+    return enabled.get<V11>().*feature = offered.get<V11>().*feature;
+  };
+  auto enable12 = [&](vk::Bool32 V12::*feature) {
+    return enabled.get<V12>().*feature = offered.get<V12>().*feature;
+  };
+  struct Capability {
+    uint32_t code;
+    const char *feature;
+    vk::Bool32 isOffered;
+  };
+  const Capability capabilities[] = {
+      {9, "shaderFloat16", enable12(&V12::shaderFloat16)},
+      {10, "shaderFloat64", enableCore(&Core::shaderFloat64)},
+      {11, "shaderInt64", enableCore(&Core::shaderInt64)},
+      {22, "shaderInt16", enableCore(&Core::shaderInt16)},
+      {39, "shaderInt8", enable12(&V12::shaderInt8)},
+      {63, "subgroup arithmetic",
+       static_cast<bool>(
+           properties.get<vk::PhysicalDeviceSubgroupProperties>().supportedOperations &
+           vk::SubgroupFeatureFlagBits::eArithmetic)},
+      {4433, "storageBuffer16BitAccess", enable11(&V11::storageBuffer16BitAccess)},
+      {4448, "storageBuffer8BitAccess", enable12(&V12::storageBuffer8BitAccess)},
+      {4466, "shaderSignedZeroInfNanPreserveFloat32",
+       properties.get<vk::PhysicalDeviceFloatControlsProperties>()
+           .shaderSignedZeroInfNanPreserveFloat32}};
+  if (!enable12(&V12::bufferDeviceAddress))
+    return "bufferDeviceAddress";
+
+  // A module starts with five words of header, and then its capabilities.
+  constexpr uint32_t kOpCapability = 0x00020011;
+  for (const Kernel &kernel : manifest.kernels) {
+    const auto *words = reinterpret_cast<const uint32_t *>(kernel.spirv.data());
+    for (size_t at = 5; at + 1 < kernel.spirv.size() / 4 && words[at] == kOpCapability; at += 2)
+      for (const Capability &capability : capabilities)
+        if (capability.code == words[at + 1] && !capability.isOffered)
+          return capability.feature;
+  }
+  return nullptr;
+}
+
+//===----------------------------------------------------------------------===//
+// The device
+//===----------------------------------------------------------------------===//
+
+struct Allocation {
+  raii::DeviceMemory memory = nullptr;
+  raii::Buffer buffer = nullptr;
+};
+
+vk::Buffer getHandle(const Buffer &buffer) {
+  return *static_cast<const Allocation *>(buffer.owner.get())->buffer;
+}
+
+class VulkanDevice : public Device {
+public:
+  VulkanDevice(const Manifest &manifest, std::string_view name);
+
+  bool sharesHostMemory() const override { return false; }
+  Buffer allocate(size_t size, Visibility visibility) const override;
+  Buffer upload(std::string_view data) const override;
+  std::unique_ptr<Queue> createQueue(unsigned threads) const override;
+
+private:
+  friend class Commands;
+  friend class VulkanQueue;
+
+  void open(const Manifest &manifest, std::string_view name);
+  uint32_t findMemoryType(uint32_t allowed, Visibility visibility) const;
+
+  Instance instance;
+  raii::PhysicalDevice physical = nullptr;
+  raii::Device device = nullptr;
+  uint32_t family = 0;
+  raii::Queue queue = nullptr;
+  mutable std::mutex queueMutex;
+  raii::PipelineLayout layout = nullptr;
+  std::vector<raii::Pipeline> pipelines;
+  uint32_t maxGroups = 0;
+  vk::DeviceSize maxAllocation = 0;
+};
+
+/// A command buffer, and the means to run it.
+class Commands {
+public:
+  explicit Commands(const VulkanDevice &owner)
+      : owner(owner), pool(owner.device, vk::CommandPoolCreateInfo({}, owner.family)),
+        buffer(std::move(
+            raii::CommandBuffers(owner.device, {*pool, vk::CommandBufferLevel::ePrimary, 1})
+                .front())),
+        fence(owner.device, vk::FenceCreateInfo()) {}
+
+  template <typename Recorder>
+  void record(Recorder recorder) {
+    pool.reset();
+    buffer.begin({});
+    recorder(buffer);
+    // For the host, and for whatever is submitted next.
+    vk::MemoryBarrier barrier(vk::AccessFlagBits::eMemoryWrite,
+                              vk::AccessFlagBits::eHostRead | vk::AccessFlagBits::eShaderRead |
+                                  vk::AccessFlagBits::eShaderWrite);
+    buffer.pipelineBarrier(
+        vk::PipelineStageFlagBits::eAllCommands,
+        vk::PipelineStageFlagBits::eHost | vk::PipelineStageFlagBits::eComputeShader, {},
+        barrier, {}, {});
+    buffer.end();
+  }
+
+  void runAndWait() {
+    {
+      std::scoped_lock lock(owner.queueMutex);
+      owner.queue.submit(vk::SubmitInfo().setCommandBuffers(*buffer), *fence);
+    }
+    while (owner.device.waitForFences(*fence, true, UINT64_MAX) == vk::Result::eTimeout) {
+    }
+    owner.device.resetFences(*fence);
+  }
+
+private:
+  const VulkanDevice &owner;
+  raii::CommandPool pool;
+  raii::CommandBuffer buffer;
+  raii::Fence fence;
+};
+
+void VulkanDevice::open(const Manifest &manifest, std::string_view name) {
+  std::string problems;
+  for (raii::PhysicalDevice &candidate : instance.getDevices()) {
+    if (getName(candidate).find(name) == std::string::npos)
+      continue;
+    Features features;
+    const char *missing = enableFeatures(candidate, manifest, features);
+    std::vector<vk::QueueFamilyProperties> families = candidate.getQueueFamilyProperties();
+    auto compute = std::find_if(families.begin(), families.end(), [](const auto &each) {
+      return each.queueFlags & vk::QueueFlagBits::eCompute;
+    });
+    if (missing || compute == families.end()) {
+      problems += "; " + getName(candidate) + " lacks " + (missing ? missing : "compute");
+      continue;
+    }
+    family = compute - families.begin();
+    float priority = 1;
+    vk::DeviceQueueCreateInfo queues({}, family, 1, &priority);
+    device = raii::Device(candidate,
+                          vk::DeviceCreateInfo({}, queues).setPNext(&features.get()));
+    physical = std::move(candidate);
+    return;
+  }
+  throw std::runtime_error("no Vulkan device" +
+                           (name.empty() ? "" : " named '" + std::string(name) + "'") +
+                           " can run this model" + problems);
+}
+
+VulkanDevice::VulkanDevice(const Manifest &manifest, std::string_view name) {
+  open(manifest, name);
+  queue = device.getQueue(family, 0);
+  auto properties = physical.getProperties2<vk::PhysicalDeviceProperties2,
+                                            vk::PhysicalDeviceMaintenance3Properties>();
+  // A kernel's step must fit in its 32-bit indices.
+  maxGroups = std::min(properties.get().properties.limits.maxComputeWorkGroupCount[0],
+                       uint32_t{1} << 20);
+  maxAllocation =
+      properties.get<vk::PhysicalDeviceMaintenance3Properties>().maxMemoryAllocationSize;
+
+  vk::PushConstantRange address(vk::ShaderStageFlagBits::eCompute, 0, sizeof(abi::Address));
+  layout = device.createPipelineLayout(vk::PipelineLayoutCreateInfo({}, {}, address));
+  for (const Kernel &kernel : manifest.kernels) {
+    raii::ShaderModule shader = device.createShaderModule(
+        {{}, kernel.spirv.size(), reinterpret_cast<const uint32_t *>(kernel.spirv.data())});
+    pipelines.push_back(device.createComputePipeline(
+        nullptr, {{}, {{}, vk::ShaderStageFlagBits::eCompute, *shader, "main"}, *layout}));
+  }
+}
+
+uint32_t VulkanDevice::findMemoryType(uint32_t allowed, Visibility visibility) const {
+  using Flag = vk::MemoryPropertyFlagBits;
+  vk::MemoryPropertyFlags needed, wanted = Flag::eDeviceLocal;
+  if (visibility == Visibility::Shared) {
+    needed = Flag::eHostVisible | Flag::eHostCoherent;
+    wanted = needed | Flag::eHostCached;
+  }
+  vk::PhysicalDeviceMemoryProperties memory = physical.getMemoryProperties();
+  for (vk::MemoryPropertyFlags flags : {wanted, needed})
+    for (uint32_t type = 0; type < memory.memoryTypeCount; ++type)
+      if ((allowed >> type & 1) && (memory.memoryTypes[type].propertyFlags & flags) == flags)
+        return type;
+  throw std::runtime_error(getName(physical) + " has no suitable memory");
+}
+
+Buffer VulkanDevice::allocate(size_t size, Visibility visibility) const {
+  if (size > maxAllocation)
+    throw std::runtime_error("out of memory: " + getName(physical) + " cannot allocate " +
+                             std::to_string(size) + " bytes at once");
+  using Usage = vk::BufferUsageFlagBits;
+  auto allocation = std::make_shared<Allocation>();
+  allocation->buffer = device.createBuffer(
+      {{},
+       std::max<size_t>(size, abi::kAlignment),
+       Usage::eStorageBuffer | Usage::eShaderDeviceAddress | Usage::eIndirectBuffer |
+           Usage::eTransferSrc | Usage::eTransferDst});
+  vk::MemoryRequirements needs = allocation->buffer.getMemoryRequirements();
+  vk::MemoryAllocateFlagsInfo flags(vk::MemoryAllocateFlagBits::eDeviceAddress);
+  allocation->memory = device.allocateMemory(
+      {needs.size, findMemoryType(needs.memoryTypeBits, visibility), &flags});
+  allocation->buffer.bindMemory(*allocation->memory, 0);
+  void *host = visibility == Visibility::Shared
+                   ? allocation->memory.mapMemory(0, VK_WHOLE_SIZE)
+                   : nullptr;
+  return {device.getBufferAddress({*allocation->buffer}), static_cast<char *>(host), size,
+          allocation};
+}
+
+Buffer VulkanDevice::upload(std::string_view data) const {
+  Buffer target = allocate(data.size(), Visibility::DeviceOnly);
+  if (data.empty())
+    return target;
+  Buffer staging = allocate(data.size(), Visibility::Shared);
+  data.copy(staging.host, data.size());
+  Commands commands(*this);
+  commands.record([&](raii::CommandBuffer &buffer) {
+    buffer.copyBuffer(getHandle(staging), getHandle(target), vk::BufferCopy(0, 0, data.size()));
+  });
+  commands.runAndWait();
+  return target;
+}
+
+//===----------------------------------------------------------------------===//
+// Launches
+//===----------------------------------------------------------------------===//
+
+/// A context runs one host function, which always makes the same launches.
+class VulkanQueue : public Queue {
+public:
+  explicit VulkanQueue(const VulkanDevice &device) : device(device), commands(device) {}
+
+  void run(const Schedule &schedule) override {
+    if (!parameters.owner)
+      record(schedule);
+    auto *slots = reinterpret_cast<int64_t *>(parameters.host);
+    auto *groups = reinterpret_cast<vk::DispatchIndirectCommand *>(
+        std::copy(schedule.slots.begin(), schedule.slots.end(), slots));
+    for (const Launch &launch : schedule.launches)
+      *groups++ = vk::DispatchIndirectCommand{static_cast<uint32_t>(std::min<int64_t>(launch.tasks, device.maxGroups)), 1, 1};
+    commands.runAndWait();
+  }
+
+private:
+  void record(const Schedule &schedule) {
+    size_t groups = schedule.slots.size() * sizeof(int64_t);
+    Buffer block = device.allocate(
+        groups + schedule.launches.size() * sizeof(vk::DispatchIndirectCommand),
+        Visibility::Shared);
+    commands.record([&](raii::CommandBuffer &buffer) {
+      auto compute = vk::PipelineStageFlagBits::eComputeShader;
+      vk::MemoryBarrier barrier(vk::AccessFlagBits::eShaderWrite,
+                                vk::AccessFlagBits::eShaderRead |
+                                    vk::AccessFlagBits::eShaderWrite);
+      for (const Launch &launch : schedule.launches) {
+        buffer.bindPipeline(vk::PipelineBindPoint::eCompute, *device.pipelines[launch.kernel]);
+        buffer.pushConstants<abi::Address>(*device.layout, vk::ShaderStageFlagBits::eCompute,
+                                           0, block.address + launch.firstSlot * sizeof(int64_t));
+        buffer.dispatchIndirect(getHandle(block), groups);
+        buffer.pipelineBarrier(compute, compute, {}, barrier, {}, {});
+        groups += sizeof(vk::DispatchIndirectCommand);
+      }
+    });
+    parameters = std::move(block);
+  }
+
+  const VulkanDevice &device;
+  Buffer parameters;
+  Commands commands;
+};
+
+std::unique_ptr<Queue> VulkanDevice::createQueue(unsigned) const {
+  return std::make_unique<VulkanQueue>(*this);
+}
+
+} // namespace
+
+std::unique_ptr<Device> createVulkanDevice(const Manifest &manifest,
+                                           std::string_view name) try {
+  return std::make_unique<VulkanDevice>(manifest, name);
+} catch (const vk::IncompatibleDriverError &) {
+  throw std::runtime_error("no Vulkan driver is installed; Mesa's lavapipe "
+                           "(mesa-vulkan-drivers) runs without a GPU");
+}
+
+std::string describeVulkanDevices() {
+  Instance instance;
+  std::string text;
+  for (const raii::PhysicalDevice &device : instance.getDevices())
+    text += "vulkan: " + getName(device) + ", " +
+            vk::to_string(device.getProperties().deviceType) + "\n";
+  return text;
+}
+
+} // namespace symshape::runtime

@@ -1,0 +1,175 @@
+//===- InsertChecks.cpp - Checks what tensor ops leave undefined ----------===//
+
+#include "symshape/Analysis/OpClasses.h"
+#include "symshape/Analysis/Preconditions.h"
+#include "symshape/Transforms/Passes.h"
+
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+
+namespace symshape {
+#define GEN_PASS_DEF_INSERTCHECKSPASS
+#include "symshape/Transforms/Passes.h.inc"
+
+namespace {
+
+constexpr StringLiteral kIndexReason = "an index must lie within its dimension";
+constexpr StringLiteral kDivisorReason = "an integer divisor cannot be 0";
+
+Expr isWithin(Expr index, Expr size) {
+  return logicalAnd(ge(index, 0), lt(index, size));
+}
+
+Value buildIsNonZero(OpBuilder &builder, Location loc, Value value) {
+  Value zero = arith::ConstantOp::create(builder, loc,
+                                         builder.getZeroAttr(value.getType()));
+  return arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::ne, value,
+                               zero);
+}
+
+/// Whether a check just before `division` already tests its divisor.
+bool isDivisorChecked(Operation *division) {
+  auto check = dyn_cast_or_null<CheckOpInterface>(division->getPrevNode());
+  return check && check.getMessage() == kDivisorReason;
+}
+
+class CheckInserter {
+public:
+  explicit CheckInserter(FunctionOpInterface function) : sizes(function) {}
+
+  void visit(Region &region, const Facts &outer);
+  bool hasFailed() const { return failed; }
+
+private:
+  /// Guards `op` unless the facts prove the condition, which then joins them.
+  /// `protectedOperand` is rerouted through the guard.
+  void require(Operation *op, Facts &facts, Expr condition, const Twine &reason,
+               OpOperand *protectedOperand = nullptr);
+  void checkBody(linalg::LinalgOp op, Facts &facts);
+  void assertIndex(OpOperand &index, Expr size, const Facts &facts);
+  void assertDivisor(Operation *division, const Facts &facts);
+
+  SizeAnalysis sizes;
+  bool failed = false;
+};
+
+void CheckInserter::require(Operation *op, Facts &facts, Expr condition,
+                            const Twine &reason, OpOperand *protectedOperand) {
+  condition = facts.simplify(condition);
+  if (condition.isTrue())
+    return;
+  // In a branch, the op may never be reached.
+  if (condition.isFalse() && isa<FunctionOpInterface>(op->getParentOp())) {
+    op->emitError("invalid at every shape: ") << reason;
+    failed = true;
+    return;
+  }
+  OpBuilder builder(op);
+  Value holds = sizes.getBuilder(builder, op->getLoc(), facts).build(condition);
+  if (protectedOperand)
+    protectedOperand->set(GuardOp::create(builder, op->getLoc(), holds, reason,
+                                          protectedOperand->get())
+                              .getResult(0));
+  else
+    GuardOp::create(builder, op->getLoc(), holds, reason);
+  facts.assume(condition);
+}
+
+void CheckInserter::assertIndex(OpOperand &index, Expr size,
+                                const Facts &facts) {
+  if (facts.proves(isWithin(sizes.getExpr(index.get()), size)))
+    return;
+  if (auto check = index.get().getDefiningOp<AssertOp>();
+      check && check->getNumResults() == 1 &&
+      facts.with(sizes.getExpr(check.getCondition()))
+          .proves(isWithin(sizes.getExpr(check.getProtectedValues()[0]), size)))
+    return;
+
+  OpBuilder builder(index.getOwner());
+  Location loc = index.getOwner()->getLoc();
+  OpBuilder outside(index.getOwner()->getParentOp());
+  ExprBuilder limits = sizes.getBuilder(outside, loc, facts);
+  Value isAbove = arith::CmpIOp::create(
+      builder, loc, arith::CmpIPredicate::sge, index.get(),
+      limits.build(sizes.getContext().getConstant(0)));
+  Value isBelow = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::slt,
+                                        index.get(), limits.build(size));
+  Value holds = arith::AndIOp::create(builder, loc, isAbove, isBelow);
+  index.set(AssertOp::create(builder, loc, holds, kIndexReason, index.get())
+                .getResult(0));
+}
+
+void CheckInserter::assertDivisor(Operation *division, const Facts &facts) {
+  Value divisor = division->getOperand(1);
+  if (matchPattern(divisor, m_NonZero()) || isDivisorChecked(division) ||
+      (divisor.getType().isIndex() &&
+       facts.proves(ne(sizes.getExpr(divisor), 0))))
+    return;
+  OpBuilder builder(division);
+  Location loc = division->getLoc();
+  AssertOp::create(builder, loc, buildIsNonZero(builder, loc, divisor),
+                   kDivisorReason);
+}
+
+void CheckInserter::checkBody(linalg::LinalgOp op, Facts &facts) {
+  Expr isIdle = eq(sizes.getContext().getProduct(sizes.getLoopExtents(op)), 0);
+  for (Operation &nested : *op.getBlock()) {
+    if (isIntegerDivision(&nested))
+      assertDivisor(&nested, facts);
+    auto extract = dyn_cast<tensor::ExtractOp>(nested);
+    if (!extract)
+      continue;
+    for (auto [index, size] : llvm::zip_equal(
+             extract.getIndicesMutable(), sizes.getShape(extract.getTensor()))) {
+      // After a failed assert the kernel reads position 0, which must exist.
+      require(op, facts, logicalOr(ge(size, 1), isIdle),
+              "an empty dimension cannot be indexed");
+      assertIndex(index, size, facts);
+    }
+  }
+}
+
+void CheckInserter::visit(Region &region, const Facts &outer) {
+  for (Block &block : region) {
+    Facts facts = outer;
+    for (Operation &op : block) {
+      forEachPrecondition(&op, sizes, [&](Expr condition, const Twine &reason) {
+        require(&op, facts, condition, reason);
+      });
+      if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op)) {
+        checkBody(linalgOp, facts);
+      } else if (auto extract = dyn_cast<tensor::ExtractOp>(op)) {
+        for (auto [index, size] :
+             llvm::zip_equal(extract.getIndicesMutable(),
+                             sizes.getShape(extract.getTensor())))
+          require(&op, facts, isWithin(sizes.getExpr(index.get()), size),
+                  kIndexReason, &index);
+      } else if (isIntegerDivision(&op)) {
+        if (op.getResult(0).getType().isIndex())
+          require(&op, facts, ne(sizes.getExpr(op.getOperand(1)), 0),
+                  kDivisorReason, &op.getOpOperand(1));
+        else if (op.getResult(0).getType().isInteger())
+          assertDivisor(&op, facts);
+      } else if (Value condition = getEstablishedCondition(&op)) {
+        facts.assume(sizes.getExpr(condition));
+      } else if (!isa<tensor::GenerateOp, tensor::PadOp>(op)) {
+        // Those two are checked once they have become Linalg ops.
+        for (Region &nested : op.getRegions())
+          visit(nested, facts);
+      }
+    }
+  }
+}
+
+struct InsertChecksPass : impl::InsertChecksPassBase<InsertChecksPass> {
+  void runOnOperation() override {
+    CheckInserter inserter(getOperation());
+    inserter.visit(getOperation().getFunctionBody(), Facts());
+    if (inserter.hasFailed())
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace symshape

@@ -1,0 +1,128 @@
+//===- Npy.cpp - NumPy's array files --------------------------------------===//
+
+#include "Npy.h"
+
+#include "symshape/Runtime/ABI.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <fstream>
+#include <numeric>
+#include <regex>
+
+namespace symshape {
+
+static constexpr std::string_view kMagic = "\x93NUMPY";
+/// NumPy's own limit.
+static constexpr uint32_t kMaxHeaderBytes = 10000;
+
+static std::string getDTypeName(char kind, size_t bytes) {
+  if (kind == 'b')
+    return "bool";
+  std::string family = kind == 'f' ? "float" : kind == 'c' ? "complex" : "int";
+  return (kind == 'u' ? "u" : "") + family + std::to_string(bytes * 8);
+}
+
+static std::vector<char> toRowMajor(const Array &array, size_t itemBytes) {
+  std::vector<char> result(array.data.size());
+  for (size_t element = 0; element < result.size() / itemBytes; ++element) {
+    size_t source = 0, rest = element;
+    for (auto size = array.shape.rbegin(); size != array.shape.rend(); ++size) {
+      source = source * *size + rest % *size;
+      rest /= *size;
+    }
+    std::memcpy(&result[element * itemBytes], &array.data[source * itemBytes], itemBytes);
+  }
+  return result;
+}
+
+Array readNpy(const std::filesystem::path &path) {
+  auto invalid = [&](const std::string &reason) {
+    return std::runtime_error(path.string() + " " + reason);
+  };
+  std::ifstream file(path, std::ios::binary);
+  if (!file)
+    throw std::system_error(errno, std::generic_category(), path);
+  std::string header(kMagic.size() + 2, '\0');
+  file.read(header.data(), static_cast<std::streamsize>(header.size()));
+  uint32_t headerBytes = 0;
+  file.read(reinterpret_cast<char *>(&headerBytes), header[kMagic.size()] == 1 ? 2 : 4);
+  if (header.compare(0, kMagic.size(), kMagic) != 0 || headerBytes > kMaxHeaderBytes)
+    throw invalid("is not a .npy file; write it with numpy.save");
+  header.resize(headerBytes);
+  file.read(header.data(), headerBytes);
+
+  std::smatch type, shape;
+  if (!std::regex_search(header, type, std::regex(R"('descr': *'([<>|=])([biufc])([1-9]\d?)')")) ||
+      !std::regex_search(header, shape, std::regex(R"('shape': *\(((\d{1,15},? *){0,64})\))")))
+    throw invalid("does not hold an array of numbers");
+  size_t itemBytes = std::stoul(type[3]), bytes = itemBytes;
+  Array array{getDTypeName(*type[2].first, itemBytes), {}, {}};
+  std::istringstream sizes(shape[1]);
+  for (int64_t size = 0; sizes >> size; sizes.ignore()) {
+    array.shape.push_back(size);
+    if (__builtin_mul_overflow(bytes, size, &bytes))
+      throw invalid("has an impossible shape");
+  }
+  if (!file || bytes > std::filesystem::file_size(path) - file.tellg())
+    throw invalid("is truncated");
+  array.data.resize(bytes);
+  if (!file.read(array.data.data(), static_cast<std::streamsize>(bytes)))
+    throw invalid("cannot be read");
+
+  if (type[1] == ">")
+    for (size_t offset = 0; offset < bytes; offset += itemBytes)
+      std::reverse(&array.data[offset], &array.data[offset] + itemBytes);
+  if (std::regex_search(header, std::regex("'fortran_order': *True")))
+    array.data = toRowMajor(array, itemBytes);
+  return array;
+}
+
+void Array::narrowToBFloat16() {
+  size_t count = data.size() / sizeof(float);
+  for (size_t element = 0; element < count; ++element) {
+    uint32_t bits = 0;
+    std::memcpy(&bits, &data[element * sizeof(bits)], sizeof(bits));
+    bool isNaN = (bits & 0x7FFFFFFF) > 0x7F800000;
+    uint16_t half = isNaN ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+    std::memcpy(&data[element * sizeof(half)], &half, sizeof(half));
+  }
+  data.resize(count * sizeof(uint16_t));
+  dtype = "bfloat16";
+}
+
+void writeNpy(const std::filesystem::path &path, const SymShapeTensor &tensor) {
+  const int64_t *end = tensor.shape + tensor.rank;
+  int64_t count = std::accumulate(tensor.shape, end, int64_t{1}, std::multiplies());
+  const abi::DType &dtype = *abi::findDType(tensor.dtype);
+  if (dtype.name == "bfloat16") {
+    const auto *halves = static_cast<const uint16_t *>(tensor.data);
+    std::vector<uint32_t> wide(count);
+    std::transform(halves, halves + count, wide.begin(),
+                   [](uint32_t half) { return half << 16; });
+    return writeNpy(path, {"float32", tensor.rank, tensor.shape, wide.data()});
+  }
+
+  std::string header = "{'descr': '<" + std::string(1, dtype.name.front()) +
+                       std::to_string(dtype.bytes) + "', 'fortran_order': False, 'shape': (";
+  for (const int64_t *size = tensor.shape; size != end; ++size)
+    header += std::to_string(*size) + ", ";
+  header += ")}";
+  // The data starts on a multiple of 64, after the version and the length.
+  header.append(63 - (kMagic.size() + 4 + header.size()) % 64, ' ') += '\n';
+
+  std::ofstream file(path, std::ios::binary);
+  file << kMagic << '\1' << '\0' << static_cast<char>(header.size() % 256)
+       << static_cast<char>(header.size() / 256) << header;
+  file.write(static_cast<const char *>(tensor.data), count * dtype.bytes);
+  file.close();
+  if (!file) {
+    std::system_error error(errno, std::generic_category(), "cannot write " + path.string());
+    std::error_code ignored;
+    std::filesystem::remove(path, ignored);
+    throw std::system_error(error);
+  }
+}
+
+} // namespace symshape

@@ -1,0 +1,31 @@
+//===- Npy.h - NumPy's array files ------------------------------*- C++ -*-===//
+
+#ifndef SYMSHAPE_TOOLS_SHAPERUN_NPY_H
+#define SYMSHAPE_TOOLS_SHAPERUN_NPY_H
+
+#include "symshape/Runtime/Runtime.h"
+
+#include <filesystem>
+#include <vector>
+
+namespace symshape {
+
+/// In row-major order and the host's byte order.
+struct Array {
+  std::string dtype;
+  std::vector<int64_t> shape;
+  std::vector<char> data;
+
+  SymShapeTensor view() const {
+    return {dtype.c_str(), static_cast<int64_t>(shape.size()), shape.data(), data.data()};
+  }
+  /// NumPy has no bfloat16, so it travels as float32.
+  void narrowToBFloat16();
+};
+
+Array readNpy(const std::filesystem::path &path);
+void writeNpy(const std::filesystem::path &path, const SymShapeTensor &tensor);
+
+} // namespace symshape
+
+#endif // SYMSHAPE_TOOLS_SHAPERUN_NPY_H
