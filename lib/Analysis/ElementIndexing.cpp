@@ -9,9 +9,8 @@ using namespace mlir;
 
 namespace symshape {
 
-SmallVector<ReshapeGroup> groupDimensions(ArrayRef<Expr> from,
-                                          ArrayRef<Expr> to,
-                                          const Facts &facts) {
+SmallVector<ReshapeGroup>
+groupDimensions(ArrayRef<Expr> from, ArrayRef<Expr> to, const Facts &facts) {
   ExprContext &context = from.front().getContext();
   auto count = [&](ArrayRef<Expr> dims) {
     return facts.simplify(context.getProduct(dims));
@@ -36,7 +35,8 @@ SmallVector<ReshapeGroup> groupDimensions(ArrayRef<Expr> from,
 
 Shape getReducedLoops(linalg::GenericOp op, ArrayRef<Expr> loops) {
   Shape reduced;
-  for (auto [loop, iterator] : llvm::zip_equal(loops, op.getIteratorTypesArray()))
+  for (auto [loop, iterator] :
+       llvm::zip_equal(loops, op.getIteratorTypesArray()))
     if (iterator == utils::IteratorType::reduction && loop.isSymbol())
       reduced.push_back(loop);
   return reduced;
@@ -97,7 +97,8 @@ Expr ElementIndexing::linearize(ArrayRef<Expr> index, ArrayRef<Expr> shape) {
 Shape ElementIndexing::delinearize(Expr offset, ArrayRef<Expr> shape) {
   Shape index(shape.size(), context.getConstant(0));
   // The outermost dimension that is not 1 takes what is left, undivided.
-  size_t outermost = shape.take_while([](Expr size) { return size.is(1); }).size();
+  size_t outermost =
+      shape.take_while([](Expr size) { return size.is(1); }).size();
   if (outermost == shape.size())
     return index;
   for (size_t dim = shape.size() - 1; dim > outermost; --dim) {
@@ -129,7 +130,8 @@ Shape ElementIndexing::reshape(ArrayRef<Expr> index, Value from, Value to) {
 
 Shape ElementIndexing::getLoops(const Element &result) {
   auto op = result.tensor.getDefiningOp<linalg::GenericOp>();
-  AffineMap map = op.getIndexingMapMatchingResult(cast<OpResult>(result.tensor));
+  AffineMap map =
+      op.getIndexingMapMatchingResult(cast<OpResult>(result.tensor));
   Shape loops(op.getNumLoops());
   for (auto [dim, position] : llvm::enumerate(result.index))
     loops[map.getDimPosition(dim)] = position;
@@ -167,8 +169,9 @@ Element ElementIndexing::getViewedElement(const Element &result) {
   return {source.get(), simplify(index)};
 }
 
-Element ElementIndexing::skipViews(Element element,
-                                   function_ref<bool(Operation *)> shouldEnter) {
+Element
+ElementIndexing::skipViews(Element element,
+                           function_ref<bool(Operation *)> shouldEnter) {
   while (Operation *op = element.tensor.getDefiningOp()) {
     if (!getViewedOperand(op) || !shouldEnter(op))
       break;
@@ -190,7 +193,8 @@ ElementIndexing::getInsertion(tensor::InsertSliceOp op, ArrayRef<Expr> index) {
       insertion.sourceIndex.push_back(step);
     // The position is within the result, whatever is known of its expression.
     Expr startsAfter = logicalOr(ge(step, 0), le(offset, 0));
-    Expr endsBefore = logicalOr(lt(step, size), ge(offset + size * stride, whole));
+    Expr endsBefore =
+        logicalOr(lt(step, size), ge(offset + size * stride, whole));
     for (Expr condition : {startsAfter, endsBefore, eq(between, 0)})
       insertion.isInside = logicalAnd(insertion.isInside, condition);
   }
@@ -250,8 +254,8 @@ Element ElementIndexing::getResultElement(OpOperand &operand,
   if (!op)
     return {result, reshape(index, operand.get(), result)};
   Shape loops(op.getNumLoops(), context.getConstant(0));
-  for (auto [part, position] : llvm::zip_equal(
-           op.getMatchingIndexingMap(&operand).getResults(), index))
+  for (auto [part, position] :
+       llvm::zip_equal(op.getMatchingIndexingMap(&operand).getResults(), index))
     if (auto loop = dyn_cast<AffineDimExpr>(part))
       loops[loop.getPosition()] = position;
   return {result, getOperandElement(*op.getDpsInitOperand(0), loops).index};

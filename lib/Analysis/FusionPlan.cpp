@@ -119,7 +119,8 @@ bool FusionPlanner::repeatsWork(Value result, const Use &use) {
 bool FusionPlanner::isStridedInContraction(Value view, const Use &use) {
   Expr offset = indexing.getOffset(
       indexing.skipViews({view, *use.index}, [](Operation *) { return true; }));
-  return use.loops.empty() || !use.loops.back().isSymbol() || getStride(offset, use.loops.back());
+  return use.loops.empty() || !use.loops.back().isSymbol() ||
+         getStride(offset, use.loops.back());
 }
 
 bool FusionPlanner::tryFusingReduction(Value result, const Use &use) {
@@ -148,9 +149,8 @@ bool FusionPlanner::tryFusing(Operation *op, ArrayRef<Use> uses) {
   Value result = op->getResult(0);
   const Use &first = uses.front();
   Kernel &kernel = *first.kernel;
-  if (epilogues.contains(op) &&
-      (uses.size() != 1 || !first.isOneToOne || kernel.hasContraction ||
-       kernel.rowRank))
+  if (epilogues.contains(op) && (uses.size() != 1 || !first.isOneToOne ||
+                                 kernel.hasContraction || kernel.rowRank))
     return false;
 
   if (isFree(op))

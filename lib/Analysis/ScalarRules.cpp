@@ -94,8 +94,9 @@ Expr SizeAnalysis::inferArithmetic(Operation *op, const Facts &facts) {
           [&](auto) { return ifNonNegative(floorDiv(lhs, rhs)); })
       .Case<arith::RemSIOp, arith::RemUIOp>(
           [&](auto) { return ifNonNegative(mod(lhs, rhs)); })
-      .Case(
-          [&](arith::CeilDivUIOp) { return ifNonNegative(-floorDiv(-lhs, rhs)); })
+      .Case([&](arith::CeilDivUIOp) {
+        return ifNonNegative(-floorDiv(-lhs, rhs));
+      })
       .Case([&](arith::MinUIOp) { return ifNonNegative(min(lhs, rhs)); })
       .Case([&](arith::MaxUIOp) { return ifNonNegative(max(lhs, rhs)); })
       .Case([&](arith::CmpIOp cmp) {

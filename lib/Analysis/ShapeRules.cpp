@@ -62,7 +62,8 @@ std::optional<Shape> SizeAnalysis::inferShape(OpResult result) {
       .Case([&](tensor::ConcatOp op) {
         Shape shape = getShape(op.getInputs().front());
         for (Value input : op.getInputs().drop_front())
-          shape[op.getDim()] = shape[op.getDim()] + getShape(input)[op.getDim()];
+          shape[op.getDim()] =
+              shape[op.getDim()] + getShape(input)[op.getDim()];
         return shape;
       })
       .Case([&](tensor::PadOp op) {

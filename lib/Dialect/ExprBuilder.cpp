@@ -73,7 +73,8 @@ SmallVector<OpFoldResult> ExprBuilder::buildMixed(ArrayRef<Expr> exprs) {
 }
 
 Value ExprBuilder::buildEmpty(ArrayRef<Expr> shape, Type element) {
-  return buildEmpty(shape, RankedTensorType::get(getStaticShape(shape), element));
+  return buildEmpty(shape,
+                    RankedTensorType::get(getStaticShape(shape), element));
 }
 
 Value ExprBuilder::buildEmpty(ArrayRef<Expr> shape, RankedTensorType type) {

@@ -19,7 +19,8 @@ Expected<Archive> Archive::open(MemoryBufferRef file) {
   scope_exit release([&] { zip_error_fini(&error); });
   zip_source_t *source = zip_source_buffer_create(
       file.getBufferStart(), file.getBufferSize(), /*freep=*/0, &error);
-  zip_t *opened = source ? zip_open_from_source(source, ZIP_RDONLY, &error) : nullptr;
+  zip_t *opened =
+      source ? zip_open_from_source(source, ZIP_RDONLY, &error) : nullptr;
   if (!opened) {
     zip_source_free(source);
     return createStringError(Twine("not a complete .pt2 archive: ") +
@@ -55,8 +56,8 @@ Expected<mlir::AsmResourceBlob> Archive::read(const Twine &path) const {
   if (!entry)
     return failure(zip_strerror(handle.get()));
 
-  mlir::AsmResourceBlob blob =
-      mlir::HeapAsmResourceBlob::allocate(status.size, alignof(std::max_align_t));
+  mlir::AsmResourceBlob blob = mlir::HeapAsmResourceBlob::allocate(
+      status.size, alignof(std::max_align_t));
   // The checksum is verified by the read that finds the end.
   char extra = 0;
   if (zip_fread(entry.get(), blob.getMutableData().data(), status.size) !=

@@ -56,7 +56,8 @@ static void findUnsupported(const pt2::Graph &graph, MLIRContext *context,
     if (!isWrapper(node) && !findOperator(node))
       unsupported.insert(locate(node, context));
     for (const pt2::NamedArgument &input : node.inputs)
-      if (const auto *nested = input.argument.getIf<std::shared_ptr<pt2::Graph>>())
+      if (const auto *nested =
+              input.argument.getIf<std::shared_ptr<pt2::Graph>>())
         findUnsupported(**nested, context, unsupported);
   }
 }
@@ -65,7 +66,8 @@ LogicalResult checkOperators(const pt2::Graph &graph, MLIRContext *context) {
   llvm::SetVector<Location> unsupported;
   findUnsupported(graph, context, unsupported);
   for (Location loc : unsupported)
-    emitError(loc, "unsupported operator ") << cast<NameLoc>(loc).getName().strref();
+    emitError(loc, "unsupported operator ")
+        << cast<NameLoc>(loc).getName().strref();
   return success(unsupported.empty());
 }
 
@@ -82,8 +84,8 @@ static const pt2::TensorMeta *findMeta(const pt2::Graph &graph,
 // Values
 //===----------------------------------------------------------------------===//
 
-GraphImporter::Binding GraphImporter::getBinding(Scope &scope,
-                                                 const pt2::Argument &argument) {
+GraphImporter::Binding
+GraphImporter::getBinding(Scope &scope, const pt2::Argument &argument) {
   const auto *name = argument.getIf<pt2::Name>();
   if (!name)
     return {evaluate(scope, argument), std::make_shared<Storage>(), 0, ""};
@@ -94,12 +96,14 @@ GraphImporter::Binding GraphImporter::getBinding(Scope &scope,
 
   Binding &binding = found->second;
   if (binding.version != binding.storage->version)
-    builder.fail() << "'" << name->text
-                   << "' is read after an in-place write through another view of "
-                      "it, which is not supported; save the program after "
-                      "run_decompositions()";
+    builder.fail()
+        << "'" << name->text
+        << "' is read after an in-place write through another view of "
+           "it, which is not supported; save the program after "
+           "run_decompositions()";
   if (!binding.weight.empty())
-    if (std::optional<Tensor> loaded = weights.load(std::exchange(binding.weight, "")))
+    if (std::optional<Tensor> loaded =
+            weights.load(std::exchange(binding.weight, "")))
       binding.datum = *loaded;
   return binding;
 }
@@ -137,22 +141,27 @@ void GraphImporter::checkRecorded(Tensor &tensor, const pt2::TensorMeta &meta) {
     return;
   }
   for (auto [size, text] : llvm::zip_equal(tensor.shape, meta.sizes)) {
-    std::optional<ParsedExpr> recorded = expectedToOptional(signature.parse(text.text));
+    std::optional<ParsedExpr> recorded =
+        expectedToOptional(signature.parse(text.text));
     if (!recorded || recorded->value.isCondition()) {
-      builder.fail() << "cannot compute the size " << text.text << " from the inputs' sizes";
+      builder.fail() << "cannot compute the size " << text.text
+                     << " from the inputs' sizes";
       return;
     }
-    builder.require(logicalOr(eq(size, recorded->value), logicalNot(recorded->isDefined)),
-                    "the export assumes this of the result's size");
+    builder.require(
+        logicalOr(eq(size, recorded->value), logicalNot(recorded->isDefined)),
+        "the export assumes this of the result's size");
   }
   tensor.shape = builder.simplify(tensor.shape);
 }
 
-void GraphImporter::bind(Scope &scope, const pt2::Argument &output, Binding binding) {
+void GraphImporter::bind(Scope &scope, const pt2::Argument &output,
+                         Binding binding) {
   if (const auto *names = output.getIf<pt2::Argument::List>()) {
     const auto *items = binding.datum.getIf<Datum::List>();
     if (!items || items->size() != names->size()) {
-      builder.fail() << "the number of results is not the one that the file records";
+      builder.fail()
+          << "the number of results is not the one that the file records";
       return;
     }
     for (auto [name, item] : llvm::zip_equal(*names, *items))
@@ -163,7 +172,8 @@ void GraphImporter::bind(Scope &scope, const pt2::Argument &output, Binding bind
   if (!name)
     return;
   auto *tensor = std::get_if<Tensor>(&binding.datum.value);
-  if (const pt2::TensorMeta *meta = findMeta(scope.graph, output); meta && tensor)
+  if (const pt2::TensorMeta *meta = findMeta(scope.graph, output);
+      meta && tensor)
     checkRecorded(*tensor, *meta);
   if (!binding.storage)
     binding.storage = std::make_shared<Storage>();
@@ -179,8 +189,9 @@ void GraphImporter::importOperator(Scope &scope, const pt2::Node &node) {
   Call call;
   for (const auto &[name, argument] : node.inputs)
     call.arguments[name] = evaluate(scope, argument);
-  pt2::Argument outputs =
-      node.outputs.size() == 1 ? node.outputs.front() : pt2::Argument{node.outputs};
+  pt2::Argument outputs = node.outputs.size() == 1
+                              ? node.outputs.front()
+                              : pt2::Argument{node.outputs};
   if (const pt2::TensorMeta *meta = findMeta(scope.graph, outputs)) {
     call.dtype = readDType(builder, *meta).value_or(call.dtype);
     call.rank = static_cast<int64_t>(meta->sizes.size());
@@ -197,7 +208,8 @@ void GraphImporter::importOperator(Scope &scope, const pt2::Node &node) {
   bool writes = !op.mayAlias && !OperatorTable::get().find(node.target);
   if (writes || op.mayAlias) {
     result.storage = getBinding(scope, node.inputs.front().argument).storage;
-    result.version = writes ? ++result.storage->version : result.storage->version;
+    result.version =
+        writes ? ++result.storage->version : result.storage->version;
   }
   if (writes && result.storage->isExternal)
     builder.fail() << "writing to an input or a buffer is not supported";
@@ -213,14 +225,16 @@ void GraphImporter::importSubgraph(Scope &scope, const pt2::Node &node) {
         return input.argument.getIf<std::shared_ptr<pt2::Graph>>() != nullptr;
       });
   const pt2::Graph *graph =
-      inputs.empty() ? nullptr
-                     : inputs.front().argument.getIf<std::shared_ptr<pt2::Graph>>()->get();
+      inputs.empty()
+          ? nullptr
+          : inputs.front().argument.getIf<std::shared_ptr<pt2::Graph>>()->get();
   if (!graph || graph->inputs.size() + 1 != inputs.size()) {
     builder.fail() << "the operands do not match the subgraph";
     return;
   }
   Scope inner{*graph, {}};
-  for (auto [name, operand] : llvm::zip_equal(graph->inputs, inputs.drop_front()))
+  for (auto [name, operand] :
+       llvm::zip_equal(graph->inputs, inputs.drop_front()))
     bind(inner, name, getBinding(scope, operand.argument));
   importNodes(inner);
   for (auto [name, result] : llvm::zip(node.outputs, graph->outputs))
@@ -243,20 +257,23 @@ void GraphImporter::importNodes(Scope &scope) {
 std::optional<Datum::List> GraphImporter::run(const pt2::Program &program) {
   Location file = builder.builder.getLoc();
   Scope scope{program.graph, {}};
-  for (auto [input, spec] : llvm::zip_equal(program.graph.inputs, program.inputSpecs))
+  for (auto [input, spec] :
+       llvm::zip_equal(program.graph.inputs, program.inputSpecs))
     if (const auto *name = input.getIf<pt2::Name>())
       scope.bindings[name->text] = {signature.getInputs().lookup(name->text),
-                                    std::make_shared<Storage>(Storage{0, true}), 0,
-                                    spec.weight};
+                                    std::make_shared<Storage>(Storage{0, true}),
+                                    0, spec.weight};
   importNodes(scope);
 
   builder.builder.setLoc(file);
   Datum::List results;
-  for (auto [output, spec] : llvm::zip_equal(program.graph.outputs, program.outputSpecs)) {
+  for (auto [output, spec] :
+       llvm::zip_equal(program.graph.outputs, program.outputSpecs)) {
     if (builder.hasFailed())
       break;
     if (spec.kind != "user_output")
-      builder.fail() << "an output of the kind " << spec.kind << " is not supported";
+      builder.fail() << "an output of the kind " << spec.kind
+                     << " is not supported";
     results.push_back(evaluate(scope, output));
   }
   return builder.hasFailed() ? std::nullopt : std::optional(results);

@@ -35,21 +35,23 @@ static void returnResults(func::FuncOp function, TensorBuilder &builder,
   function.setType(builder.builder.getFunctionType(function.getArgumentTypes(),
                                                    ValueRange(values)));
   for (unsigned number : unsignedResults)
-    function.setResultAttr(number, kUnsignedAttr, builder.builder.getUnitAttr());
+    function.setResultAttr(number, kUnsignedAttr,
+                           builder.builder.getUnitAttr());
 }
 
 OwningOpRef<ModuleOp> importExportedProgram(llvm::MemoryBufferRef file,
                                             MLIRContext *context,
                                             const ImportOptions &options) {
-  context->loadDialect<SymShapeDialect, func::FuncDialect, linalg::LinalgDialect,
-                       math::MathDialect, ml_program::MLProgramDialect,
-                       tensor::TensorDialect>();
+  context->loadDialect<SymShapeDialect, func::FuncDialect,
+                       linalg::LinalgDialect, math::MathDialect,
+                       ml_program::MLProgramDialect, tensor::TensorDialect>();
   Location loc = UnknownLoc::get(context);
   llvm::Expected<Archive> archive = Archive::open(file);
   llvm::Expected<pt2::Program> program =
       archive ? pt2::readProgram(*archive) : archive.takeError();
   if (!program) {
-    emitError(loc) << file.getBufferIdentifier() << ": " << toString(program.takeError());
+    emitError(loc) << file.getBufferIdentifier() << ": "
+                   << toString(program.takeError());
     return nullptr;
   }
   if (failed(checkOperators(program->graph, context)))

@@ -13,12 +13,14 @@ namespace symshape {
 Number Number::like(double constant) const {
   Type type = getElementType(dtype, builder->getContext());
   if (isFloat(dtype))
-    return {builder, ConstantOp::create(*builder, builder->getFloatAttr(type, constant)),
+    return {builder,
+            ConstantOp::create(*builder, builder->getFloatAttr(type, constant)),
             dtype};
   llvm::APSInt integer(type.getIntOrFloatBitWidth(), isUnsigned(dtype));
   bool isExact = false;
   APFloat(constant).convertToInteger(integer, APFloat::rmTowardZero, &isExact);
-  return {builder, ConstantOp::create(*builder, builder->getIntegerAttr(type, integer)),
+  return {builder,
+          ConstantOp::create(*builder, builder->getIntegerAttr(type, integer)),
           dtype};
 }
 
@@ -27,7 +29,8 @@ Number Number::to(DType target) const {
     return *this;
   if (target == DType::Bool)
     return *this != like(0);
-  // No op converts between the two half types, or from a float to u8 by wrapping.
+  // No op converts between the two half types, or from a float to u8 by
+  // wrapping.
   if (isFloat(dtype) && !isFloat(target) && target != DType::Int64)
     return to(DType::Int64).to(target);
   if (promote(dtype, target) == DType::Float32 && dtype != DType::Float32 &&
@@ -49,7 +52,8 @@ static Number applyByType(Number lhs, Number rhs) {
 }
 
 Number operator+(Number lhs, Number rhs) {
-  return lhs.dtype == DType::Bool ? lhs | rhs : applyByType<AddFOp, AddIOp>(lhs, rhs);
+  return lhs.dtype == DType::Bool ? lhs | rhs
+                                  : applyByType<AddFOp, AddIOp>(lhs, rhs);
 }
 
 Number operator-(Number lhs, Number rhs) {
@@ -57,7 +61,8 @@ Number operator-(Number lhs, Number rhs) {
 }
 
 Number operator*(Number lhs, Number rhs) {
-  return lhs.dtype == DType::Bool ? lhs & rhs : applyByType<MulFOp, MulIOp>(lhs, rhs);
+  return lhs.dtype == DType::Bool ? lhs & rhs
+                                  : applyByType<MulFOp, MulIOp>(lhs, rhs);
 }
 
 Number operator/(Number lhs, Number rhs) {
@@ -65,7 +70,8 @@ Number operator/(Number lhs, Number rhs) {
 }
 
 Number operator-(Number operand) {
-  return isFloat(operand.dtype) ? operand.apply<NegFOp>() : operand.like(0) - operand;
+  return isFloat(operand.dtype) ? operand.apply<NegFOp>()
+                                : operand.like(0) - operand;
 }
 
 Number operator&(Number lhs, Number rhs) { return lhs.apply<AndIOp>(rhs); }
@@ -83,28 +89,33 @@ static Number compare(Number lhs, Number rhs, CmpFPredicate forFloats,
     return {&builder, CmpFOp::create(builder, forFloats, lhs.value, rhs.value),
             DType::Bool};
   if (lhs.dtype == DType::Bool)
-    return compare(lhs.to(DType::Int32), rhs.to(DType::Int32), forFloats, forSigned,
-                   forUnsigned);
+    return compare(lhs.to(DType::Int32), rhs.to(DType::Int32), forFloats,
+                   forSigned, forUnsigned);
   return {&builder,
-          CmpIOp::create(builder, isUnsigned(lhs.dtype) ? forUnsigned : forSigned,
+          CmpIOp::create(builder,
+                         isUnsigned(lhs.dtype) ? forUnsigned : forSigned,
                          lhs.value, rhs.value),
           DType::Bool};
 }
 
 Number operator==(Number lhs, Number rhs) {
-  return compare(lhs, rhs, CmpFPredicate::OEQ, CmpIPredicate::eq, CmpIPredicate::eq);
+  return compare(lhs, rhs, CmpFPredicate::OEQ, CmpIPredicate::eq,
+                 CmpIPredicate::eq);
 }
 
 Number operator!=(Number lhs, Number rhs) {
-  return compare(lhs, rhs, CmpFPredicate::UNE, CmpIPredicate::ne, CmpIPredicate::ne);
+  return compare(lhs, rhs, CmpFPredicate::UNE, CmpIPredicate::ne,
+                 CmpIPredicate::ne);
 }
 
 Number operator<(Number lhs, Number rhs) {
-  return compare(lhs, rhs, CmpFPredicate::OLT, CmpIPredicate::slt, CmpIPredicate::ult);
+  return compare(lhs, rhs, CmpFPredicate::OLT, CmpIPredicate::slt,
+                 CmpIPredicate::ult);
 }
 
 Number operator<=(Number lhs, Number rhs) {
-  return compare(lhs, rhs, CmpFPredicate::OLE, CmpIPredicate::sle, CmpIPredicate::ule);
+  return compare(lhs, rhs, CmpFPredicate::OLE, CmpIPredicate::sle,
+                 CmpIPredicate::ule);
 }
 
 Number where(Number condition, Number onTrue, Number onFalse) {
@@ -114,13 +125,15 @@ Number where(Number condition, Number onTrue, Number onFalse) {
 }
 
 Number maximum(Number lhs, Number rhs) {
-  return lhs.dtype == DType::Bool ? lhs | rhs
-                                  : applyByType<MaximumFOp, MaxSIOp, MaxUIOp>(lhs, rhs);
+  return lhs.dtype == DType::Bool
+             ? lhs | rhs
+             : applyByType<MaximumFOp, MaxSIOp, MaxUIOp>(lhs, rhs);
 }
 
 Number minimum(Number lhs, Number rhs) {
-  return lhs.dtype == DType::Bool ? lhs & rhs
-                                  : applyByType<MinimumFOp, MinSIOp, MinUIOp>(lhs, rhs);
+  return lhs.dtype == DType::Bool
+             ? lhs & rhs
+             : applyByType<MinimumFOp, MinSIOp, MinUIOp>(lhs, rhs);
 }
 
 Number isNaN(Number operand) {

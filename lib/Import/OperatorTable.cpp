@@ -26,7 +26,9 @@ Operand Call::getOperand(StringRef name) const {
   return getExpr(name);
 }
 
-Expr Call::getExpr(StringRef name) const { return std::get<Expr>(get(name).value); }
+Expr Call::getExpr(StringRef name) const {
+  return std::get<Expr>(get(name).value);
+}
 
 int64_t Call::getInt(StringRef name) const { return getInts(name).front(); }
 
@@ -40,16 +42,20 @@ static ArrayRef<Datum> asList(const Datum &datum) {
   return datum.isNone() ? ArrayRef<Datum>() : ArrayRef(datum);
 }
 
-ArrayRef<Datum> Call::getList(StringRef name) const { return asList(get(name)); }
+ArrayRef<Datum> Call::getList(StringRef name) const {
+  return asList(get(name));
+}
 
 SmallVector<Tensor> Call::getTensors(StringRef name) const {
-  return llvm::map_to_vector(
-      getList(name), [](const Datum &item) { return std::get<Tensor>(item.value); });
+  return llvm::map_to_vector(getList(name), [](const Datum &item) {
+    return std::get<Tensor>(item.value);
+  });
 }
 
 Shape Call::getExprs(StringRef name) const {
-  return llvm::map_to_vector(
-      getList(name), [](const Datum &item) { return std::get<Expr>(item.value); });
+  return llvm::map_to_vector(getList(name), [](const Datum &item) {
+    return std::get<Expr>(item.value);
+  });
 }
 
 SmallVector<int64_t> Call::getInts(StringRef name) const {
@@ -89,7 +95,8 @@ static bool hasType(const Datum &datum, StringRef type) {
       .Default(true);
 }
 
-static LogicalResult normalizeDims(TensorBuilder &builder, Datum &dims, int64_t rank) {
+static LogicalResult normalizeDims(TensorBuilder &builder, Datum &dims,
+                                   int64_t rank) {
   if (auto *list = std::get_if<Datum::List>(&dims.value))
     return success(llvm::all_of(*list, [&](Datum &dim) {
       return succeeded(normalizeDims(builder, dim, rank));
@@ -106,7 +113,9 @@ static LogicalResult normalizeDims(TensorBuilder &builder, Datum &dims, int64_t 
 
 LogicalResult Operator::bind(TensorBuilder &builder, Call &call) const {
   for (StringRef name : call.arguments.keys()) {
-    auto isNamed = [&](const Parameter &parameter) { return parameter.name == name; };
+    auto isNamed = [&](const Parameter &parameter) {
+      return parameter.name == name;
+    };
     if (llvm::none_of(parameters, isNamed) &&
         !llvm::is_contained({"device", "dtype", "layout", "memory_format",
                              "non_blocking", "pin_memory"},
@@ -118,14 +127,17 @@ LogicalResult Operator::bind(TensorBuilder &builder, Call &call) const {
     auto [entry, isOmitted] = call.arguments.try_emplace(parameter.name);
     Datum &argument = entry->second;
     if (isOmitted && !parameter.defaultValue.empty())
-      argument = fromDefault(cantFail(llvm::json::parse(parameter.defaultValue)),
-                             builder.context);
+      argument = fromDefault(
+          cantFail(llvm::json::parse(parameter.defaultValue)), builder.context);
     auto isValid = [&](const Datum &item) {
-      return hasType(item, parameter.type) || (parameter.isOptional && item.isNone());
+      return hasType(item, parameter.type) ||
+             (parameter.isOptional && item.isNone());
     };
-    if (parameter.isList ? !llvm::all_of(asList(argument), isValid) : !isValid(argument))
-      return builder.fail() << "the argument '" << parameter.name << "' must be "
-                            << parameter.type << (parameter.isList ? "[]" : "");
+    if (parameter.isList ? !llvm::all_of(asList(argument), isValid)
+                         : !isValid(argument))
+      return builder.fail()
+             << "the argument '" << parameter.name << "' must be "
+             << parameter.type << (parameter.isList ? "[]" : "");
     if (parameter.type.ends_with("Dim") &&
         failed(normalizeDims(builder, argument,
                              parameter.type == "Dim"

@@ -98,7 +98,8 @@ public:
   /// `targets` are separated by spaces. Those with no namespace are in `aten`.
   void add(llvm::StringRef targets, llvm::StringRef schema, Lowering lower,
            bool mayAlias = false);
-  void addView(llvm::StringRef targets, llvm::StringRef schema, Lowering lower) {
+  void addView(llvm::StringRef targets, llvm::StringRef schema,
+               Lowering lower) {
     add(targets, schema, std::move(lower), /*mayAlias=*/true);
   }
 

@@ -31,7 +31,8 @@ struct Tree {
 // NOLINTBEGIN(misc-use-internal-linkage)
 bool fromJSON(const json::Value &json, Graph &graph, json::Path path);
 
-static std::optional<Union> readUnion(const json::Value &json, json::Path path) {
+static std::optional<Union> readUnion(const json::Value &json,
+                                      json::Path path) {
   const json::Object *object = json.getAsObject();
   if (!object || object->size() != 1) {
     path.report("expected an object with one key");
@@ -41,7 +42,8 @@ static std::optional<Union> readUnion(const json::Value &json, json::Path path) 
 }
 
 /// The value at a path of keys, or null.
-static const json::Value &lookup(const json::Value &json, ArrayRef<StringRef> keys) {
+static const json::Value &lookup(const json::Value &json,
+                                 ArrayRef<StringRef> keys) {
   static const json::Value kMissing(nullptr);
   if (keys.empty())
     return json;
@@ -50,7 +52,8 @@ static const json::Value &lookup(const json::Value &json, ArrayRef<StringRef> ke
   return field ? lookup(*field, keys.drop_front()) : kMissing;
 }
 
-static bool readFloat(const json::Value &json, Argument &argument, json::Path path) {
+static bool readFloat(const json::Value &json, Argument &argument,
+                      json::Path path) {
   double &number = argument.value.emplace<double>();
   // Infinities and NaN are strings.
   if (std::optional<StringRef> text = json.getAsString())
@@ -83,10 +86,10 @@ static bool readArgument(StringRef tag, const json::Value &json,
   if (tag == "as_float")
     return readFloat(json, argument, path);
   if (tag == "as_graph")
-    return fromJSON(
-        lookup(json, {"graph"}),
-        *argument.value.emplace<std::shared_ptr<Graph>>(std::make_shared<Graph>()),
-        path);
+    return fromJSON(lookup(json, {"graph"}),
+                    *argument.value.emplace<std::shared_ptr<Graph>>(
+                        std::make_shared<Graph>()),
+                    path);
   if (tag.starts_with("as_sym_") || tag == "as_optional_tensor") {
     std::optional<Union> inner = readUnion(json, path);
     return inner && readArgument(inner->tag, *inner->content, argument, path);
@@ -102,7 +105,8 @@ bool fromJSON(const json::Value &json, Argument &argument, json::Path path) {
 
 bool fromJSON(const json::Value &json, NamedArgument &named, json::Path path) {
   json::ObjectMapper object(json, path);
-  return object && object.map("name", named.name) && object.map("arg", named.argument);
+  return object && object.map("name", named.name) &&
+         object.map("arg", named.argument);
 }
 
 bool fromJSON(const json::Value &json, Size &size, json::Path path) {
@@ -131,13 +135,15 @@ bool fromJSON(const json::Value &json, Node &node, json::Path path) {
   node.target = target.str();
   node.stackTrace =
       lookup(json, {"metadata", "stack_trace"}).getAsString().value_or("");
-  return object.map("inputs", node.inputs) && object.map("outputs", node.outputs);
+  return object.map("inputs", node.inputs) &&
+         object.map("outputs", node.outputs);
 }
 
 bool fromJSON(const json::Value &json, Graph &graph, json::Path path) {
   json::ObjectMapper object(json, path);
   return object && object.map("inputs", graph.inputs) &&
-         object.map("outputs", graph.outputs) && object.map("nodes", graph.nodes) &&
+         object.map("outputs", graph.outputs) &&
+         object.map("nodes", graph.nodes) &&
          object.map("tensor_values", graph.tensors) &&
          object.map("sym_int_values", graph.integers);
 }
@@ -147,8 +153,9 @@ bool fromJSON(const json::Value &json, Spec &spec, json::Path path) {
   if (!choice)
     return false;
   spec.kind = choice->tag;
-  spec.weight =
-      lookup(*choice->content, {spec.kind + "_name"}).getAsString().value_or("");
+  spec.weight = lookup(*choice->content, {spec.kind + "_name"})
+                    .getAsString()
+                    .value_or("");
   return true;
 }
 
@@ -209,7 +216,8 @@ static bool spellInputs(const json::Value &signature, Program &program,
   json::Value spec = expectedToOptional(json::parse(text)).value_or(nullptr);
   const json::Array *versioned = spec.getAsArray();
   Tree tree;
-  if (!versioned || versioned->empty() || !fromJSON(versioned->back(), tree, path))
+  if (!versioned || versioned->empty() ||
+      !fromJSON(versioned->back(), tree, path))
     return false;
 
   size_t position = 0;
@@ -230,24 +238,29 @@ static bool spellInputs(const json::Value &signature, Program &program,
   return true;
 }
 
-static bool readModel(const json::Value &json, Program &program, json::Path path) {
+static bool readModel(const json::Value &json, Program &program,
+                      json::Path path) {
   auto read = [&](ArrayRef<StringRef> keys, auto &field) {
     return fromJSON(lookup(json, keys), field, path.field(keys.back()));
   };
   const json::Array *modules =
       lookup(json, {"graph_module", "module_call_graph"}).getAsArray();
   return read({"graph_module", "graph"}, program.graph) &&
-         read({"graph_module", "signature", "input_specs"}, program.inputSpecs) &&
-         read({"graph_module", "signature", "output_specs"}, program.outputSpecs) &&
+         read({"graph_module", "signature", "input_specs"},
+              program.inputSpecs) &&
+         read({"graph_module", "signature", "output_specs"},
+              program.outputSpecs) &&
          read({"range_constraints"}, program.ranges) &&
-         read({"guards_code"}, program.guards) && modules && !modules->empty() &&
+         read({"guards_code"}, program.guards) && modules &&
+         !modules->empty() &&
          spellInputs(lookup(modules->front(), {"signature"}), program,
                      path.field("module_call_graph")) &&
          program.inputSpecs.size() == program.graph.inputs.size() &&
          program.outputSpecs.size() == program.graph.outputs.size();
 }
 
-static Expected<json::Value> readJSON(const Archive &archive, const Twine &path) {
+static Expected<json::Value> readJSON(const Archive &archive,
+                                      const Twine &path) {
   Expected<mlir::AsmResourceBlob> blob = archive.read(path);
   if (!blob)
     return blob.takeError();

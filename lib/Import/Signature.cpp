@@ -16,8 +16,9 @@ namespace symshape {
 llvm::Expected<ParsedExpr> Signature::parse(StringRef text) {
   if (auto known = parsed.find(text); known != parsed.end())
     return known->second;
-  llvm::Expected<ParsedExpr> result = parseExpr(
-      text, builder.context, [&](StringRef name) { return names.lookup(name); });
+  llvm::Expected<ParsedExpr> result =
+      parseExpr(text, builder.context,
+                [&](StringRef name) { return names.lookup(name); });
   if (result)
     parsed[text] = *result;
   return result;
@@ -28,8 +29,8 @@ void Signature::addInput(func::FuncOp function, const std::string &name,
   OpBuilder &ir = builder.builder;
   auto addArgument = [&](Type type) -> Value {
     unsigned number = function.getNumArguments();
-    DictionaryAttr attributes =
-        ir.getDictionaryAttr(ir.getNamedAttr(kNameAttr, ir.getStringAttr(name)));
+    DictionaryAttr attributes = ir.getDictionaryAttr(
+        ir.getNamedAttr(kNameAttr, ir.getStringAttr(name)));
     (void)function.insertArgument(number, type, attributes, function.getLoc());
     return function.getArgument(number);
   };
@@ -40,8 +41,8 @@ void Signature::addInput(func::FuncOp function, const std::string &name,
 
   if (auto integer = program.graph.integers.find(name);
       integer != program.graph.integers.end()) {
-    Expr symbol = builder.context.createSymbol(name, builder.constant(INT64_MIN),
-                                               builder.constant(INT64_MAX));
+    Expr symbol = builder.context.createSymbol(
+        name, builder.constant(INT64_MIN), builder.constant(INT64_MAX));
     builder.bind(symbol, addArgument(ir.getIndexType()));
     recordedSizes.emplace_back(symbol, integer->second.text);
     addName("", symbol);
@@ -50,11 +51,13 @@ void Signature::addInput(func::FuncOp function, const std::string &name,
   }
   auto meta = program.graph.tensors.find(name);
   if (meta == program.graph.tensors.end()) {
-    builder.fail() << "the input '" << name << "' is not a tensor or an integer";
+    builder.fail() << "the input '" << name
+                   << "' is not a tensor or an integer";
     return;
   }
 
-  Tensor tensor{Value(), {}, readDType(builder, meta->second).value_or(DType::Bool)};
+  Tensor tensor{
+      Value(), {}, readDType(builder, meta->second).value_or(DType::Bool)};
   for (const pt2::Size &size : meta->second.sizes) {
     int64_t value = 0;
     if (llvm::to_integer(size.text, value) && value >= 0) {
@@ -66,14 +69,16 @@ void Signature::addInput(func::FuncOp function, const std::string &name,
   }
   tensor.value = addArgument(builder.getType(tensor.shape, tensor.dtype));
   if (tensor.dtype == DType::UInt8)
-    function.setArgAttr(function.getNumArguments() - 1, kUnsignedAttr, ir.getUnitAttr());
+    function.setArgAttr(function.getNumArguments() - 1, kUnsignedAttr,
+                        ir.getUnitAttr());
   for (auto [dim, size] : llvm::enumerate(tensor.shape)) {
     if (size.isSymbol())
       builder.bind(size, SymSizeOp::create(builder.builder, tensor.value, dim));
     addName(".size()[" + Twine(dim) + "]", size);
     // Inputs are dense and in row-major order.
-    addName(".stride()[" + Twine(dim) + "]",
-            builder.context.getProduct(ArrayRef(tensor.shape).drop_front(dim + 1)));
+    addName(
+        ".stride()[" + Twine(dim) + "]",
+        builder.context.getProduct(ArrayRef(tensor.shape).drop_front(dim + 1)));
   }
   addName(".storage_offset()", builder.constant(0));
   inputs[name] = tensor;
@@ -85,8 +90,8 @@ void Signature::bindSymbols() {
     for (auto [actual, text] : recordedSizes) {
       Expr unknown = builder.context.createSymbol("unknown");
       llvm::StringSet<> unbound;
-      std::optional<ParsedExpr> recorded =
-          expectedToOptional(parseExpr(text, builder.context, [&](StringRef name) {
+      std::optional<ParsedExpr> recorded = expectedToOptional(
+          parseExpr(text, builder.context, [&](StringRef name) {
             if (Expr known = names.lookup(name))
               return known;
             unbound.insert(name);
@@ -124,8 +129,10 @@ void Signature::guardRanges(const ImportOptions &options) {
       builder.require(
           ge(size->value, *range.least),
           *range.least == 2
-              ? "the export records a minimum of 2, as Dim.AUTO and Dim.DYNAMIC do "
-                "because a Python branch on size 0 or 1 leaves no other trace; to "
+              ? "the export records a minimum of 2, as Dim.AUTO and "
+                "Dim.DYNAMIC do "
+                "because a Python branch on size 0 or 1 leaves no other trace; "
+                "to "
                 "lift it, export under backed_size_oblivious, or compile with "
                 "--derive-guards"
               : "the export records this minimum");
@@ -152,7 +159,8 @@ void Signature::guardRecorded() {
 LogicalResult Signature::declare(func::FuncOp function,
                                  const ImportOptions &options) {
   size_t leaf = 0;
-  for (auto [input, spec] : llvm::zip_equal(program.graph.inputs, program.inputSpecs)) {
+  for (auto [input, spec] :
+       llvm::zip_equal(program.graph.inputs, program.inputSpecs)) {
     if (spec.kind != "user_input" && spec.kind != "constant_input")
       continue;
     ArrayRef<std::string> spellings;

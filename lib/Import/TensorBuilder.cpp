@@ -26,7 +26,9 @@ DType getResultType(ArrayRef<Operand> operands) {
     tier = promote(tier.value_or(dtype), dtype);
   }
   // A lower tier counts only if it is of a higher category.
-  auto category = [](DType dtype) { return isFloat(dtype) ? 2 : dtype != DType::Bool; };
+  auto category = [](DType dtype) {
+    return isFloat(dtype) ? 2 : dtype != DType::Bool;
+  };
   std::optional<DType> result;
   for (std::optional<DType> tier : tiers)
     if (tier && (!result || category(*tier) > category(*result)))
@@ -40,7 +42,8 @@ DType getResultType(ArrayRef<Operand> operands) {
 
 Number Body::getIndex(int64_t loop) {
   Value index = linalg::IndexOp::create(builder, loop);
-  return {&builder, arith::IndexCastOp::create(builder, builder.getI64Type(), index),
+  return {&builder,
+          arith::IndexCastOp::create(builder, builder.getI64Type(), index),
           DType::Int64};
 }
 
@@ -49,6 +52,8 @@ Number Body::get(const Operand &scalar, DType dtype) {
   if (const auto *real = std::get_if<double>(&scalar))
     return model.like(dtype == DType::Bool ? *real != 0 : *real);
   Expr expr = outer.simplify(std::get<Expr>(scalar));
+  if (expr.isTrue() || expr.isFalse())
+    return model.like(expr.isTrue());
   if (expr.isCondition())
     return Number{&builder, outer.build(expr), DType::Bool}.to(dtype);
   std::optional<int64_t> known = expr.asInt64();
@@ -56,7 +61,8 @@ Number Body::get(const Operand &scalar, DType dtype) {
     return model.like(static_cast<double>(*known));
   Value integer =
       known ? arith::ConstantIntOp::create(builder, *known, 64).getResult()
-            : arith::IndexCastOp::create(builder, builder.getI64Type(), outer.build(expr));
+            : arith::IndexCastOp::create(builder, builder.getI64Type(),
+                                         outer.build(expr));
   return Number{&builder, integer, DType::Int64}.to(dtype);
 }
 
@@ -93,7 +99,8 @@ Value TensorBuilder::build(Expr expr) {
 
 SmallVector<OpFoldResult> TensorBuilder::buildMixed(ArrayRef<Expr> exprs) {
   SmallVector<OpFoldResult> results;
-  for (auto [expr, size] : llvm::zip_equal(exprs, getStaticShape(simplify(exprs))))
+  for (auto [expr, size] :
+       llvm::zip_equal(exprs, getStaticShape(simplify(exprs))))
     results.push_back(ShapedType::isDynamic(size) ? OpFoldResult(build(expr))
                                                   : builder.getIndexAttr(size));
   return results;
@@ -133,7 +140,8 @@ Shape TensorBuilder::broadcast(ArrayRef<Expr> lhs, ArrayRef<Expr> rhs) {
   if (lhs.size() < rhs.size())
     std::swap(lhs, rhs);
   Shape shape = simplify(lhs);
-  for (auto [size, other] : llvm::zip(llvm::reverse(shape), llvm::reverse(rhs))) {
+  for (auto [size, other] :
+       llvm::zip(llvm::reverse(shape), llvm::reverse(rhs))) {
     if (size.is(1))
       size = simplify(other);
     else if (!simplify(other).is(1))
@@ -148,7 +156,8 @@ SmallVector<AffineExpr> TensorBuilder::alignRight(ArrayRef<Expr> sizes,
   auto loop = static_cast<int64_t>(shape.size() - sizes.size());
   for (Expr size : simplify(sizes)) {
     bool isStretched = size.is(1) && !simplify(shape[loop]).is(1);
-    index.push_back(isStretched ? builder.getAffineConstantExpr(0) : getLoop(loop));
+    index.push_back(isStretched ? builder.getAffineConstantExpr(0)
+                                : getLoop(loop));
     ++loop;
   }
   return index;
@@ -160,12 +169,14 @@ TensorBuilder::accumulate(int64_t numLoops, ArrayRef<Access> inputs,
                           function_ref<SmallVector<Number>(Body &)> step) {
   // The body comes first, since it may need sizes that are built outside it.
   auto block = std::make_unique<Block>();
-  auto nested = ImplicitLocOpBuilder::atBlockEnd(builder.getLoc(), builder.getBlock());
+  auto nested =
+      ImplicitLocOpBuilder::atBlockEnd(builder.getLoc(), builder.getBlock());
   nested.setInsertionPointToEnd(block.get());
   Body body(*this, nested);
   SmallVector<Value> operands;
   SmallVector<AffineMap> maps;
-  for (const auto &[tensor, index] : llvm::concat<const Access>(inputs, inits)) {
+  for (const auto &[tensor, index] :
+       llvm::concat<const Access>(inputs, inits)) {
     operands.push_back(tensor.value);
     maps.push_back(AffineMap::get(numLoops, 0, index, builder.getContext()));
     body.arguments.push_back(
@@ -182,9 +193,9 @@ TensorBuilder::accumulate(int64_t numLoops, ArrayRef<Access> inputs,
                                              : utils::IteratorType::reduction;
   });
   ValueRange outputs = ValueRange(operands).take_back(inits.size());
-  auto op = linalg::GenericOp::create(builder, outputs.getTypes(),
-                                      ValueRange(operands).take_front(inputs.size()),
-                                      outputs, maps, iterators);
+  auto op = linalg::GenericOp::create(
+      builder, outputs.getTypes(),
+      ValueRange(operands).take_front(inputs.size()), outputs, maps, iterators);
   op.getRegion().push_back(block.release());
   SmallVector<Tensor> results;
   for (auto [result, init] : llvm::zip_equal(op.getResults(), inits))
@@ -194,8 +205,9 @@ TensorBuilder::accumulate(int64_t numLoops, ArrayRef<Access> inputs,
 
 Tensor TensorBuilder::generate(ArrayRef<Expr> shape, DType dtype,
                                ArrayRef<Access> inputs, Formula formula) {
-  Tensor empty{tensor::EmptyOp::create(builder, buildMixed(shape), getType(dtype)),
-               simplify(shape), dtype};
+  Tensor empty{
+      tensor::EmptyOp::create(builder, buildMixed(shape), getType(dtype)),
+      simplify(shape), dtype};
   return accumulate(empty.getRank(), inputs, broadcastTo(empty, shape),
                     [&](Body &body) { return SmallVector{formula(body)}; })[0];
 }
@@ -204,12 +216,14 @@ Tensor TensorBuilder::generate(ArrayRef<Expr> shape, DType dtype,
 // Whole tensors
 //===----------------------------------------------------------------------===//
 
-Tensor TensorBuilder::full(ArrayRef<Expr> shape, const Operand &scalar, DType dtype) {
-  return generate(shape, dtype, {}, [&](Body &body) { return body.get(scalar, dtype); });
+Tensor TensorBuilder::full(ArrayRef<Expr> shape, const Operand &scalar,
+                           DType dtype) {
+  return generate(shape, dtype, {},
+                  [&](Body &body) { return body.get(scalar, dtype); });
 }
 
-Tensor TensorBuilder::map(ArrayRef<Operand> operands, DType compute, DType result,
-                          Formula formula) {
+Tensor TensorBuilder::map(ArrayRef<Operand> operands, DType compute,
+                          DType result, Formula formula) {
   Shape shape;
   for (const Operand &operand : operands)
     if (const auto *tensor = std::get_if<Tensor>(&operand))
@@ -221,8 +235,9 @@ Tensor TensorBuilder::map(ArrayRef<Operand> operands, DType compute, DType resul
   return generate(shape, result, inputs, [&](Body &body) {
     const Number *element = body.arguments.begin();
     body.arguments = llvm::map_to_vector(operands, [&](const Operand &operand) {
-      return std::holds_alternative<Tensor>(operand) ? (element++)->to(compute)
-                                                     : body.get(operand, compute);
+      return std::holds_alternative<Tensor>(operand)
+                 ? (element++)->to(compute)
+                 : body.get(operand, compute);
     });
     return formula(body);
   });
@@ -247,7 +262,8 @@ Tensor TensorBuilder::reduce(const Tensor &tensor, Dims dims, DType dtype,
     index.push_back(getLoop(dim));
   }
   Access result{full(kept, init, dtype), index};
-  return reshape(accumulate(tensor.getRank(), broadcastTo(tensor, tensor.shape), result,
+  return reshape(accumulate(tensor.getRank(), broadcastTo(tensor, tensor.shape),
+                            result,
                             [&](Body &body) {
                               body.arguments[0] = body[0].to(dtype);
                               return SmallVector{step(body)};
@@ -270,8 +286,8 @@ Tensor TensorBuilder::mean(const Tensor &tensor, Dims dims, DType dtype) {
 Tensor TensorBuilder::reshape(const Tensor &tensor, ArrayRef<Expr> shape) {
   if (simplify(shape) == simplify(tensor.shape))
     return tensor;
-  return {ViewOp::create(builder, tensor.value, buildMixed(shape)), simplify(shape),
-          tensor.dtype};
+  return {ViewOp::create(builder, tensor.value, buildMixed(shape)),
+          simplify(shape), tensor.dtype};
 }
 
 Tensor TensorBuilder::unsqueeze(const Tensor &tensor, int64_t dim) {
@@ -295,9 +311,11 @@ Tensor TensorBuilder::expand(const Tensor &tensor, ArrayRef<Expr> shape) {
     fail() << "cannot expand to fewer dimensions";
     return tensor;
   }
-  for (auto [size, target] : llvm::zip(llvm::reverse(tensor.shape), llvm::reverse(shape)))
+  for (auto [size, target] :
+       llvm::zip(llvm::reverse(tensor.shape), llvm::reverse(shape)))
     if (!simplify(size).is(1))
-      require(eq(size, target), "only a size that was traced as 1 can be expanded");
+      require(eq(size, target),
+              "only a size that was traced as 1 can be expanded");
   return generate(shape, tensor.dtype, broadcastTo(tensor, shape),
                   [](Body &x) { return x[0]; });
 }
@@ -310,7 +328,8 @@ Tensor TensorBuilder::permute(const Tensor &tensor, Dims order) {
                   [](Body &x) { return x[0]; });
 }
 
-Tensor TensorBuilder::transpose(const Tensor &tensor, int64_t first, int64_t second) {
+Tensor TensorBuilder::transpose(const Tensor &tensor, int64_t first,
+                                int64_t second) {
   if (first == second)
     return tensor;
   auto order = llvm::to_vector(llvm::seq(tensor.getRank()));
@@ -320,7 +339,8 @@ Tensor TensorBuilder::transpose(const Tensor &tensor, int64_t first, int64_t sec
 
 Tensor TensorBuilder::slice(const Tensor &tensor, int64_t dim, Expr start,
                             Expr length, int64_t step) {
-  Shape offsets(tensor.shape.size(), constant(0)), shape = simplify(tensor.shape);
+  Shape offsets(tensor.shape.size(), constant(0)),
+      shape = simplify(tensor.shape);
   Shape strides(tensor.shape.size(), constant(1));
   if (step == 1 && simplify(start).is(0) && simplify(length) == shape[dim])
     return tensor;
@@ -332,12 +352,13 @@ Tensor TensorBuilder::slice(const Tensor &tensor, int64_t dim, Expr start,
     return full(shape, 0.0, tensor.dtype);
   SmallVector<OpFoldResult> mixed[] = {buildMixed(offsets), buildMixed(shape),
                                        buildMixed(strides)};
-  return {tensor::ExtractSliceOp::create(builder, tensor.value, mixed[0], mixed[1],
-                                         mixed[2]),
+  return {tensor::ExtractSliceOp::create(builder, tensor.value, mixed[0],
+                                         mixed[1], mixed[2]),
           shape, tensor.dtype};
 }
 
-Tensor TensorBuilder::concatenate(ArrayRef<Tensor> tensors, int64_t dim, DType dtype) {
+Tensor TensorBuilder::concatenate(ArrayRef<Tensor> tensors, int64_t dim,
+                                  DType dtype) {
   Shape shape = tensors.front().shape;
   Expr total = constant(0);
   SmallVector<Value> inputs;
@@ -359,8 +380,8 @@ Tensor TensorBuilder::concatenate(ArrayRef<Tensor> tensors, int64_t dim, DType d
     return full(shape, 0.0, dtype);
   if (inputs.size() == 1)
     return {inputs.front(), shape, dtype};
-  return {tensor::ConcatOp::create(builder, getType(shape, dtype), dim, inputs), shape,
-          dtype};
+  return {tensor::ConcatOp::create(builder, getType(shape, dtype), dim, inputs),
+          shape, dtype};
 }
 
 } // namespace symshape

@@ -89,9 +89,13 @@ public:
   // Loops
   //===--------------------------------------------------------------------===//
 
-  mlir::Type getType(DType dtype) { return getElementType(dtype, builder.getContext()); }
+  mlir::Type getType(DType dtype) {
+    return getElementType(dtype, builder.getContext());
+  }
   mlir::RankedTensorType getType(llvm::ArrayRef<Expr> shape, DType dtype);
-  mlir::AffineExpr getLoop(int64_t loop) { return builder.getAffineDimExpr(loop); }
+  mlir::AffineExpr getLoop(int64_t loop) {
+    return builder.getAffineDimExpr(loop);
+  }
 
   /// The shape that two broadcast to. A size that is not proved to be 1 must
   /// equal the other, as it did when the program was traced.

@@ -33,17 +33,18 @@ std::optional<Layout> readLayout(const pt2::TensorMeta &meta) {
 }
 
 std::string describeView(const pt2::Payload &payload) {
-  std::string key = llvm::formatv("{0} {1} {2}", payload.path, payload.meta->dtype,
-                                  payload.meta->offset.text);
-  for (const pt2::Size &size :
-       llvm::concat<const pt2::Size>(payload.meta->sizes, payload.meta->strides))
+  std::string key =
+      llvm::formatv("{0} {1} {2}", payload.path, payload.meta->dtype,
+                    payload.meta->offset.text);
+  for (const pt2::Size &size : llvm::concat<const pt2::Size>(
+           payload.meta->sizes, payload.meta->strides))
     key += " " + size.text;
   return key;
 }
 
 /// The elements in row-major order; nothing if the payload lacks some.
-std::optional<AsmResourceBlob> makeDense(AsmResourceBlob payload,
-                                         const Layout &layout, int64_t itemBytes) {
+std::optional<AsmResourceBlob>
+makeDense(AsmResourceBlob payload, const Layout &layout, int64_t itemBytes) {
   BigInt count(1), last(layout.offset);
   for (auto [size, stride] : llvm::zip_equal(layout.sizes, layout.strides)) {
     count *= size;
@@ -57,10 +58,12 @@ std::optional<AsmResourceBlob> makeDense(AsmResourceBlob payload,
   if (bytes == available && layout.strides == dense)
     return payload;
 
-  AsmResourceBlob copy = HeapAsmResourceBlob::allocate(bytes, alignof(std::max_align_t));
+  AsmResourceBlob copy =
+      HeapAsmResourceBlob::allocate(bytes, alignof(std::max_align_t));
   for (int64_t element : llvm::seq(static_cast<int64_t>(count))) {
     int64_t source = layout.offset;
-    for (auto [size, step, stride] : llvm::zip_equal(layout.sizes, dense, layout.strides))
+    for (auto [size, step, stride] :
+         llvm::zip_equal(layout.sizes, dense, layout.strides))
       source += element / step % size * stride;
     std::memcpy(&copy.getMutableData()[element * itemBytes],
                 &payload.getData()[source * itemBytes], itemBytes);
@@ -70,7 +73,8 @@ std::optional<AsmResourceBlob> makeDense(AsmResourceBlob payload,
 
 } // namespace
 
-std::optional<DType> readDType(TensorBuilder &builder, const pt2::TensorMeta &meta) {
+std::optional<DType> readDType(TensorBuilder &builder,
+                               const pt2::TensorMeta &meta) {
   std::optional<DType> dtype = decodeDType(meta.dtype);
   if (dtype && meta.layout == kStridedLayout)
     return dtype;
@@ -104,14 +108,16 @@ std::optional<Tensor> Weights::load(const std::string &name) {
   if (!stored)
     return fail("is damaged: " + toString(stored.takeError()));
   auto type = RankedTensorType::get(layout->sizes, builder.getType(*dtype));
-  std::optional<AsmResourceBlob> data =
-      makeDense(std::move(*stored), *layout, getStorageBytes(type.getElementType()));
+  std::optional<AsmResourceBlob> data = makeDense(
+      std::move(*stored), *layout, getStorageBytes(type.getElementType()));
   if (!data)
-    return fail("has less data than its shape needs; was it on the meta device?");
+    return fail(
+        "has less data than its shape needs; was it on the meta device?");
 
   SmallVector<StringRef> names;
   for (const auto &[otherName, other] : program.payloads)
-    if (other.isInStateDict && other.meta && other.path == payload.path && describeView(other) == view)
+    if (other.isInStateDict && other.meta && other.path == payload.path &&
+        describeView(other) == view)
       names.push_back(otherName);
   // A name from the file never becomes a symbol.
   std::string symbol = "weight_" + std::to_string(loaded.size());
@@ -124,8 +130,8 @@ std::optional<Tensor> Weights::load(const std::string &name) {
   if (*dtype == DType::UInt8)
     global->setAttr(kUnsignedAttr, outside.getUnitAttr());
 
-  Value value = ml_program::GlobalLoadConstOp::create(builder.builder, type,
-                                                      SymbolRefAttr::get(global));
+  Value value = ml_program::GlobalLoadConstOp::create(
+      builder.builder, type, SymbolRefAttr::get(global));
   Shape shape = llvm::map_to_vector(
       layout->sizes, [&](int64_t size) { return builder.constant(size); });
   return loaded[view] = Tensor{value, shape, *dtype};

@@ -11,7 +11,8 @@
 namespace symshape {
 
 /// Null, after an error, unless the tensor is dense and of a supported type.
-std::optional<DType> readDType(TensorBuilder &builder, const pt2::TensorMeta &meta);
+std::optional<DType> readDType(TensorBuilder &builder,
+                               const pt2::TensorMeta &meta);
 
 class Weights {
 public:

@@ -24,7 +24,8 @@ namespace {
 LogicalResult report(ModuleOp module, llvm::Error error) {
   if (!error)
     return success();
-  return emitError(UnknownLoc::get(module.getContext()), toString(std::move(error)));
+  return emitError(UnknownLoc::get(module.getContext()),
+                   toString(std::move(error)));
 }
 
 /// Takes the weights and the GPU kernels out of a lowered module, and packs
@@ -53,7 +54,8 @@ std::optional<StringRef> Packager::getBytes(ElementsAttr elements) {
   int64_t itemBytes = getStorageBytes(elements.getElementType());
   if (auto resource = dyn_cast<DenseResourceElementsAttr>(elements)) {
     ArrayRef<char> data = resource.getData();
-    if (static_cast<int64_t>(data.size()) != elements.getNumElements() * itemBytes)
+    if (static_cast<int64_t>(data.size()) !=
+        elements.getNumElements() * itemBytes)
       return std::nullopt;
     return StringRef(data.data(), data.size());
   }
@@ -64,14 +66,17 @@ std::optional<StringRef> Packager::getBytes(ElementsAttr elements) {
   if (dense.getElementType().isInteger(1))
     llvm::append_range(bytes, dense.getValues<bool>());
   else
-    for (int64_t copies = dense.isSplat() ? dense.size() : 1; copies > 0; --copies)
+    for (int64_t copies = dense.isSplat() ? dense.size() : 1; copies > 0;
+         --copies)
       llvm::append_range(bytes, dense.getRawData());
   return bytes;
 }
 
 llvm::Error Packager::takeWeight(json::Object &weight) {
-  auto global = symbols.lookup<ml_program::GlobalOp>(*weight.getString("symbol"));
-  std::optional<StringRef> bytes = getBytes(cast<ElementsAttr>(global.getValueAttr()));
+  auto global =
+      symbols.lookup<ml_program::GlobalOp>(*weight.getString("symbol"));
+  std::optional<StringRef> bytes =
+      getBytes(cast<ElementsAttr>(global.getValueAttr()));
   if (!bytes)
     return llvm::createStringError("the constant @" + global.getName() +
                                    " has no dense data of the right size");
@@ -93,8 +98,8 @@ llvm::Error Packager::takeKernel(json::Object &kernel) {
 }
 
 llvm::Error Packager::run(StringRef path) {
-  json::Value parsed = cantFail(
-      json::parse(cast<StringAttr>(module->removeAttr(kManifestAttr)).strref()));
+  json::Value parsed = cantFail(json::parse(
+      cast<StringAttr>(module->removeAttr(kManifestAttr)).strref()));
   json::Object &manifest = *parsed.getAsObject();
   for (json::Value &weight : *manifest.getArray("weights"))
     if (llvm::Error error = takeWeight(*weight.getAsObject()))
@@ -115,14 +120,16 @@ llvm::Error Packager::run(StringRef path) {
   manifest["cpu"] = processor.name;
   manifest["target"] = options.target == Target::CPU ? "cpu" : "vulkan";
   if (!options.externalWeights.empty())
-    if (llvm::Error error = writer.writeExternalWeights(options.externalWeights))
+    if (llvm::Error error =
+            writer.writeExternalWeights(options.externalWeights))
       return error;
   return writer.writeModel(path, std::move(manifest));
 }
 
 } // namespace
 
-LogicalResult lowerTo(ModuleOp module, Stage stage, const CompileOptions &options) {
+LogicalResult lowerTo(ModuleOp module, Stage stage,
+                      const CompileOptions &options) {
   llvm::Expected<Processor> processor = chooseProcessor(options);
   if (!processor)
     return report(module, processor.takeError());

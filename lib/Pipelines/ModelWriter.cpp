@@ -18,10 +18,13 @@ json::Value ModelWriter::addSection(StringRef data) {
   return reference;
 }
 
-void ModelWriter::addExternalWeight(const json::Object &weight, StringRef data) {
+void ModelWriter::addExternalWeight(const json::Object &weight,
+                                    StringRef data) {
   StringRef name = *weight.getArray("names")->front().getAsString();
   externalHeader[name.str()] = json::Object{
-      {"dtype", std::string(abi::findDType(*weight.getString("dtype"))->safetensorsName)},
+      {"dtype",
+       std::string(
+           abi::findDType(*weight.getString("dtype"))->safetensorsName)},
       {"shape", *weight.get("shape")},
       {"data_offsets", {externalBytes, externalBytes + data.size()}}};
   externalData.push_back(data);
@@ -29,7 +32,8 @@ void ModelWriter::addExternalWeight(const json::Object &weight, StringRef data) 
 }
 
 /// Leaves no partial file, and reports a full disk instead of aborting.
-static Error writeFile(StringRef path, function_ref<void(raw_ostream &)> write) {
+static Error writeFile(StringRef path,
+                       function_ref<void(raw_ostream &)> write) {
   return writeToOutput(path, [&](raw_ostream &os) -> Error {
     write(os);
     os.flush();
@@ -48,7 +52,8 @@ Error ModelWriter::writeModel(StringRef path, json::Object manifest) const {
   return writeFile(path, [&](raw_ostream &os) {
     os.write(reinterpret_cast<const char *>(&header), sizeof(header)) << text;
     for (StringRef section : sections)
-      os.write_zeros(offsetToAlignment(os.tell(), Align(abi::kAlignment))) << section;
+      os.write_zeros(offsetToAlignment(os.tell(), Align(abi::kAlignment)))
+          << section;
   });
 }
 

@@ -14,9 +14,11 @@ public:
   /// Returns the manifest's reference to the section.
   llvm::json::Value addSection(llvm::StringRef data);
   /// `weight` is the manifest's entry, which must have a name.
-  void addExternalWeight(const llvm::json::Object &weight, llvm::StringRef data);
+  void addExternalWeight(const llvm::json::Object &weight,
+                         llvm::StringRef data);
 
-  llvm::Error writeModel(llvm::StringRef path, llvm::json::Object manifest) const;
+  llvm::Error writeModel(llvm::StringRef path,
+                         llvm::json::Object manifest) const;
   llvm::Error writeExternalWeights(llvm::StringRef path) const;
 
 private:

@@ -50,7 +50,8 @@ Expected<Processor> chooseProcessor(const CompileOptions &options) {
 static void optimize(Module &module, TargetMachine &machine) {
   // Kernels are vectorized and tiled already.
   PipelineTuningOptions tuning;
-  tuning.LoopVectorization = tuning.SLPVectorization = tuning.LoopUnrolling = false;
+  tuning.LoopVectorization = tuning.SLPVectorization = tuning.LoopUnrolling =
+      false;
   PassBuilder builder(&machine, tuning);
   LoopAnalysisManager loops;
   FunctionAnalysisManager functions;
@@ -61,12 +62,14 @@ static void optimize(Module &module, TargetMachine &machine) {
   builder.registerCGSCCAnalyses(calls);
   builder.registerModuleAnalyses(modules);
   builder.crossRegisterProxies(loops, functions, calls, modules);
-  builder.buildPerModuleDefaultPipeline(OptimizationLevel::O2).run(module, modules);
+  builder.buildPerModuleDefaultPipeline(OptimizationLevel::O2)
+      .run(module, modules);
 }
 
 static Expected<std::string> link(StringRef object) {
   SmallString<128> input, output;
-  if (std::error_code error = sys::fs::createTemporaryFile("symshape", "o", input))
+  if (std::error_code error =
+          sys::fs::createTemporaryFile("symshape", "o", input))
     return createFileError("a temporary file", error);
   FileRemover removeInput(input);
   output = input;
@@ -83,11 +86,13 @@ static Expected<std::string> link(StringRef object) {
   std::scoped_lock lock(mutex);
   std::string log;
   raw_string_ostream logStream(log);
-  if (lld::lldMain({"ld.lld", "-shared", "--strip-all", input.c_str(), "-o", output.c_str()},
+  if (lld::lldMain({"ld.lld", "-shared", "--strip-all", input.c_str(), "-o",
+                    output.c_str()},
                    logStream, logStream, {{lld::Gnu, &lld::elf::link}})
           .retCode != 0)
     return createStringError("linking failed: " + log);
-  ErrorOr<std::unique_ptr<MemoryBuffer>> library = MemoryBuffer::getFile(output);
+  ErrorOr<std::unique_ptr<MemoryBuffer>> library =
+      MemoryBuffer::getFile(output);
   if (!library)
     return createFileError(output, library.getError());
   return (*library)->getBuffer().str();
@@ -106,21 +111,24 @@ Expected<std::string> buildSharedLibrary(mlir::ModuleOp source,
       triple, processor.name, "", TargetOptions(), Reloc::PIC_));
 
   LLVMContext context;
-  std::unique_ptr<Module> module = mlir::translateModuleToLLVMIR(source, context);
+  std::unique_ptr<Module> module =
+      mlir::translateModuleToLLVMIR(source, context);
   if (!module)
     return createStringError("the module cannot be translated to LLVM IR");
   module->setTargetTriple(triple);
   module->setDataLayout(machine->createDataLayout());
   for (Function &function : *module)
     if (!function.isDeclaration())
-      for (StringRef attribute : {"prefer-vector-width", "min-legal-vector-width"})
+      for (StringRef attribute :
+           {"prefer-vector-width", "min-legal-vector-width"})
         function.addFnAttr(attribute, std::to_string(processor.vectorBits));
   optimize(*module, *machine);
 
   SmallString<0> object;
   raw_svector_ostream os(object);
   legacy::PassManager codegen;
-  machine->addPassesToEmitFile(codegen, os, nullptr, CodeGenFileType::ObjectFile);
+  machine->addPassesToEmitFile(codegen, os, nullptr,
+                               CodeGenFileType::ObjectFile);
   codegen.run(*module);
   return link(object);
 }

@@ -67,9 +67,11 @@ void buildVulkanPipeline(OpPassManager &passes) {
   passes.addPass(createConvertGPUToVulkanPass());
 }
 
-void buildCPUPipeline(OpPassManager &passes, const CPUPipelineOptions &options) {
+void buildCPUPipeline(OpPassManager &passes,
+                      const CPUPipelineOptions &options) {
   buildCheckPipeline(passes);
-  passes.addNestedPass<func::FuncOp>(createPackOperandsPass({options.vectorBits}));
+  passes.addNestedPass<func::FuncOp>(
+      createPackOperandsPass({options.vectorBits}));
   buildFusion(passes);
   passes.addPass(createConvertKernelsToVectorPass({options.vectorBits}));
   buildMemoryPlan(passes);
@@ -110,7 +112,8 @@ void registerPasses() {
                              "Compiles Linalg on tensors to SPIR-V for Vulkan",
                              buildVulkanPipeline);
   PassPipelineRegistration<CPUPipelineOptions>(
-      "symshape-to-llvm", "Compiles Linalg on tensors to the LLVM dialect, for a CPU",
+      "symshape-to-llvm",
+      "Compiles Linalg on tensors to the LLVM dialect, for a CPU",
       buildCPUPipeline);
 }
 

@@ -40,10 +40,12 @@ const char *symshapeListDevices() {
   return list.c_str();
 }
 
-SymShapeStatus symshapeLoadModel(const char *path, const SymShapeLoadOptions *options,
+SymShapeStatus symshapeLoadModel(const char *path,
+                                 const SymShapeLoadOptions *options,
                                  SymShapeModel **model) {
   return catchErrors([&] {
-    auto loaded = std::make_shared<Model>(path, options ? *options : SymShapeLoadOptions{});
+    auto loaded = std::make_shared<Model>(
+        path, options ? *options : SymShapeLoadOptions{});
     *model = new SymShapeModel{loaded, loaded->getManifest().describe()};
   });
 }
@@ -68,18 +70,21 @@ SymShapeTensor symshapeGetInputType(const SymShapeModel *model, int64_t input) {
           type.shape.data(), nullptr};
 }
 
-SymShapeStatus symshapeCreateContext(const SymShapeModel *model, int32_t threads,
+SymShapeStatus symshapeCreateContext(const SymShapeModel *model,
+                                     int32_t threads,
                                      SymShapeContext **context) {
   return catchErrors([&] {
     if (threads < 0)
       throw std::invalid_argument("the number of threads cannot be negative");
-    *context = new SymShapeContext{model->model, Context(*model->model, threads)};
+    *context =
+        new SymShapeContext{model->model, Context(*model->model, threads)};
   });
 }
 
 void symshapeFreeContext(SymShapeContext *context) { delete context; }
 
-SymShapeStatus symshapeRun(SymShapeContext *context, const SymShapeTensor *inputs,
-                           int64_t numInputs, SymShapeTensor *outputs) {
+SymShapeStatus symshapeRun(SymShapeContext *context,
+                           const SymShapeTensor *inputs, int64_t numInputs,
+                           SymShapeTensor *outputs) {
   return catchErrors([&] { context->context.run(inputs, numInputs, outputs); });
 }

@@ -15,18 +15,20 @@ namespace symshape::runtime {
 //===----------------------------------------------------------------------===//
 
 static std::string describeSize(const Input &input, int64_t dim, int64_t size) {
-  return "input '" + input.name + "' dimension " + to_string(dim) + " is " + to_string(size);
+  return "input '" + input.name + "' dimension " + to_string(dim) + " is " +
+         to_string(size);
 }
 
 /// Returns the size of the data.
 static size_t checkType(const Input &input, const SymShapeTensor &tensor) {
   auto refuse = [&](const std::string &found, const std::string &condition) {
-    return Refusal(found + ", but the model requires " + condition + " (it takes " +
-                   input.type.str() + ")");
+    return Refusal(found + ", but the model requires " + condition +
+                   " (it takes " + input.type.str() + ")");
   };
   auto rank = static_cast<int64_t>(input.type.shape.size());
   if (tensor.rank != rank)
-    throw refuse("input '" + input.name + "' has rank " + to_string(tensor.rank),
+    throw refuse("input '" + input.name + "' has rank " +
+                     to_string(tensor.rank),
                  "rank " + to_string(rank));
   if (tensor.dtype != input.type.dtype->name)
     throw refuse("input '" + input.name + "' has dtype " + tensor.dtype,
@@ -35,7 +37,8 @@ static size_t checkType(const Input &input, const SymShapeTensor &tensor) {
     int64_t fixed = input.type.shape[dim];
     if (fixed >= 0 && tensor.shape[dim] != fixed)
       throw refuse(describeSize(input, dim, tensor.shape[dim]),
-                   input.name + ".shape[" + to_string(dim) + "] == " + to_string(fixed));
+                   input.name + ".shape[" + to_string(dim) +
+                       "] == " + to_string(fixed));
   }
   if (std::optional<size_t> bytes = input.type.countBytes(tensor.shape))
     return *bytes;
@@ -59,7 +62,8 @@ static std::string describeFailure(const Check &check, const Manifest &manifest,
     std::memcpy(&value, arguments[number].data, input.type.dtype->bytes);
     found += "input '" + input.name + "' is " + to_string(value);
   }
-  return found + ", but the model requires " + check.condition + " (" + check.reason + ")";
+  return found + ", but the model requires " + check.condition + " (" +
+         check.reason + ")";
 }
 
 //===----------------------------------------------------------------------===//
@@ -77,7 +81,8 @@ auto Context::callback(abi::HostCall *call, Arguments... arguments) {
   }
 }
 
-abi::Address Context::reserve(Buffer &buffer, size_t size, Visibility visibility) {
+abi::Address Context::reserve(Buffer &buffer, size_t size,
+                              Visibility visibility) {
   if (!buffer.owner || buffer.size < size) {
     buffer = {};
     // The margin spares a size that grows with each call most reallocations.
@@ -97,7 +102,8 @@ abi::Address Context::onAllocateOutput(int64_t number, const int64_t *sizes) {
   output.shape.assign(sizes, sizes + type.shape.size());
   std::optional<size_t> bytes = type.countBytes(sizes);
   if (!bytes)
-    throw Refusal("output " + to_string(number) + " would have a size of 2^48 or more");
+    throw Refusal("output " + to_string(number) +
+                  " would have a size of 2^48 or more");
   return reserve(output.buffer, *bytes, outputVisibility);
 }
 
@@ -114,8 +120,9 @@ void Context::onDispatch(int64_t kernel, int64_t tasks, int64_t work,
 Context::Context(const Model &model, unsigned threads)
     : abi::HostCall(), model(model), manifest(model.getManifest()),
       device(model.getDevice()), queue(device.createQueue(threads)),
-      statusBuffer(device.allocate(manifest.checks.size() * sizeof(abi::CheckStatus),
-                                   Visibility::Shared)),
+      statusBuffer(
+          device.allocate(manifest.checks.size() * sizeof(abi::CheckStatus),
+                          Visibility::Shared)),
       stagedInputs(manifest.inputs.size()) {
   status = statusBuffer.address;
   reserveArena = callback<&Context::onReserveArena>;
@@ -131,7 +138,8 @@ void Context::bindInput(size_t number, const SymShapeTensor &tensor) {
   } else if (device.sharesHostMemory()) {
     slot = reinterpret_cast<int64_t>(tensor.data);
     for (Output &output : outputs)
-      if (static_cast<abi::Address>(slot) - output.buffer.address < output.buffer.size)
+      if (static_cast<abi::Address>(slot) - output.buffer.address <
+          output.buffer.size)
         std::swap(output.buffer, output.spare);
   } else {
     Buffer &staged = stagedInputs[number];
@@ -141,7 +149,8 @@ void Context::bindInput(size_t number, const SymShapeTensor &tensor) {
   inputSlots.insert(inputSlots.end(), tensor.shape, tensor.shape + tensor.rank);
 }
 
-void Context::execute(abi::HostFunction function, const std::vector<TensorType> &types,
+void Context::execute(abi::HostFunction function,
+                      const std::vector<TensorType> &types,
                       const SymShapeTensor *arguments) {
   inputs = inputSlots.data();
   globals = model.getGlobals();
@@ -152,7 +161,8 @@ void Context::execute(abi::HostFunction function, const std::vector<TensorType> 
   int64_t refusal = function(this);
   std::exception_ptr error = std::exchange(pendingError, nullptr);
   if (refusal != abi::kAccepted)
-    throw Refusal(describeFailure(manifest.checks.at(refusal), manifest, arguments));
+    throw Refusal(
+        describeFailure(manifest.checks.at(refusal), manifest, arguments));
   if (error)
     std::rethrow_exception(error);
 
@@ -162,14 +172,16 @@ void Context::execute(abi::HostFunction function, const std::vector<TensorType> 
   for (size_t check = 0; check < manifest.checks.size(); ++check) {
     auto [code, value] = reports[check];
     if (code != abi::CheckStatus::Passed)
-      throw Refusal((code == abi::CheckStatus::Failed
-                         ? "a check failed: "
-                         : "a check failed on the value " + to_string(value) + ": ") +
-                    manifest.checks[check].reason);
+      throw Refusal(
+          (code == abi::CheckStatus::Failed
+               ? "a check failed: "
+               : "a check failed on the value " + to_string(value) + ": ") +
+          manifest.checks[check].reason);
   }
 }
 
-void Context::run(const SymShapeTensor *arguments, size_t count, SymShapeTensor *results) {
+void Context::run(const SymShapeTensor *arguments, size_t count,
+                  SymShapeTensor *results) {
   if (count != manifest.inputs.size())
     throw Refusal("the model takes " + to_string(manifest.inputs.size()) +
                   " inputs, but got " + to_string(count));
@@ -180,8 +192,8 @@ void Context::run(const SymShapeTensor *arguments, size_t count, SymShapeTensor 
   for (size_t number = 0; number < outputs.size(); ++number) {
     const Output &output = outputs[number];
     results[number] = {manifest.outputs[number].dtype->name.data(),
-                       static_cast<int64_t>(output.shape.size()), output.shape.data(),
-                       output.buffer.host};
+                       static_cast<int64_t>(output.shape.size()),
+                       output.shape.data(), output.buffer.host};
   }
 }
 

@@ -14,12 +14,14 @@ struct Refusal : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Buffers only grow, so a call no larger than an earlier one allocates nothing.
+/// Buffers only grow, so a call no larger than an earlier one allocates
+/// nothing.
 class Context : private abi::HostCall {
 public:
   Context(const Model &model, unsigned threads);
 
-  void run(const SymShapeTensor *arguments, size_t count, SymShapeTensor *results);
+  void run(const SymShapeTensor *arguments, size_t count,
+           SymShapeTensor *results);
   /// Runs the model's initializer, and gives away its results.
   std::vector<Buffer> initialize(abi::HostFunction initializer);
 
@@ -34,8 +36,8 @@ private:
   static auto callback(abi::HostCall *call, Arguments... arguments);
   abi::Address onReserveArena(int64_t bytes);
   abi::Address onAllocateOutput(int64_t number, const int64_t *sizes);
-  void onDispatch(int64_t kernel, int64_t tasks, int64_t work, const int64_t *slots,
-                  int64_t numSlots);
+  void onDispatch(int64_t kernel, int64_t tasks, int64_t work,
+                  const int64_t *slots, int64_t numSlots);
 
   abi::Address reserve(Buffer &buffer, size_t size, Visibility visibility);
   void bindInput(size_t number, const SymShapeTensor &tensor);

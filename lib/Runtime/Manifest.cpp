@@ -13,13 +13,16 @@ namespace symshape::runtime {
 
 std::optional<size_t> TensorType::countBytes(const int64_t *sizes) const {
   const int64_t *end = sizes + shape.size();
-  if (std::any_of(sizes, end, [](int64_t size) { return size < 0 || size >= abi::kSizeLimit; }))
+  if (std::any_of(sizes, end, [](int64_t size) {
+        return size < 0 || size >= abi::kSizeLimit;
+      }))
     return std::nullopt;
   if (std::find(sizes, end, 0) != end)
     return 0;
   int64_t count = 1;
   for (const int64_t *size = sizes; size != end; ++size)
-    if (__builtin_mul_overflow(count, *size, &count) || count >= abi::kSizeLimit)
+    if (__builtin_mul_overflow(count, *size, &count) ||
+        count >= abi::kSizeLimit)
       return std::nullopt;
   return count * dtype->bytes;
 }
@@ -34,7 +37,8 @@ std::string TensorType::str() const {
 }
 
 static TensorType readType(const json &entry) {
-  const abi::DType *dtype = abi::findDType(entry.at("dtype").get<std::string>());
+  const abi::DType *dtype =
+      abi::findDType(entry.at("dtype").get<std::string>());
   if (!dtype)
     throw std::runtime_error("unknown dtype " + entry.at("dtype").dump());
   return {dtype, entry.at("shape")};
@@ -50,8 +54,8 @@ static T readStart(const MappedFile &file) {
 Manifest::Manifest(const MappedFile &file) try {
   std::string_view magic(abi::kMagic.data(), abi::kMagic.size());
   if (file.getBytes().substr(0, magic.size()) != magic)
-    throw std::runtime_error(file.getPath() +
-                             " is not a .symx file; make one with shape-compile");
+    throw std::runtime_error(
+        file.getPath() + " is not a .symx file; make one with shape-compile");
   auto header = readStart<abi::FileHeader>(file);
   if (header.version != abi::kFormatVersion)
     throw std::runtime_error(file.getPath() + " has format version " +
@@ -59,10 +63,12 @@ Manifest::Manifest(const MappedFile &file) try {
                              ", but this runtime reads version " +
                              std::to_string(abi::kFormatVersion));
   json root = json::parse(file.slice(sizeof(header), header.manifestBytes));
-  uint64_t base = (sizeof(header) + header.manifestBytes + abi::kAlignment - 1) /
-                  abi::kAlignment * abi::kAlignment;
+  uint64_t base =
+      (sizeof(header) + header.manifestBytes + abi::kAlignment - 1) /
+      abi::kAlignment * abi::kAlignment;
   auto readSection = [&](const json &section) {
-    return file.slice(base + section.at("offset").get<uint64_t>(), section.at("size"));
+    return file.slice(base + section.at("offset").get<uint64_t>(),
+                      section.at("size"));
   };
 
   target = root.at("target");
@@ -76,12 +82,14 @@ Manifest::Manifest(const MappedFile &file) try {
     derived.push_back(readType(result));
   for (const json &weight : root.at("weights"))
     weights.push_back({readType(weight), weight.at("names"),
-                       weight.contains("data") ? std::optional(readSection(weight["data"]))
-                                               : std::nullopt});
+                       weight.contains("data")
+                           ? std::optional(readSection(weight["data"]))
+                           : std::nullopt});
   for (const json &entry : root.at("checks")) {
     checks.push_back({entry.at("reason"), entry.value("condition", ""), {}});
     for (const json &subject : entry.value("subjects", json::array()))
-      checks.back().subjects.push_back({subject.at("input"), subject.at("dim")});
+      checks.back().subjects.push_back(
+          {subject.at("input"), subject.at("dim")});
   }
   for (const json &kernel : root.at("kernels"))
     kernels.push_back({kernel.at("name"), kernel.contains("spirv")
@@ -93,26 +101,30 @@ Manifest::Manifest(const MappedFile &file) try {
 
 void Manifest::resolveWeights(const MappedFile &safetensors) try {
   auto headerBytes = readStart<uint64_t>(safetensors);
-  json header = json::parse(safetensors.slice(sizeof(headerBytes), headerBytes));
+  json header =
+      json::parse(safetensors.slice(sizeof(headerBytes), headerBytes));
   for (Weight &weight : weights) {
     if (weight.data)
       continue;
     // Tied weights are saved under any one of their names.
-    auto name = std::find_if(weight.names.begin(), weight.names.end(),
-                             [&](const std::string &key) { return header.contains(key); });
+    auto name = std::find_if(
+        weight.names.begin(), weight.names.end(),
+        [&](const std::string &key) { return header.contains(key); });
     if (name == weight.names.end())
       throw std::runtime_error(safetensors.getPath() + " lacks the weight '" +
                                weight.names.at(0) + "'");
     const json &entry = header[*name];
     auto [begin, end] = entry.at("data_offsets").get<std::array<uint64_t, 2>>();
-    if (entry.at("dtype").get<std::string>() != weight.type.dtype->safetensorsName ||
+    if (entry.at("dtype").get<std::string>() !=
+            weight.type.dtype->safetensorsName ||
         entry.at("shape") != json(weight.type.shape) ||
         end - begin != weight.type.countBytes(weight.type.shape.data()))
-      throw std::runtime_error("the weight '" + *name + "' in " + safetensors.getPath() +
-                               " is " + entry["dtype"].get<std::string>() +
-                               entry.at("shape").dump() + ", but the model requires " +
-                               weight.type.str());
-    weight.data = safetensors.slice(sizeof(headerBytes) + headerBytes + begin, end - begin);
+      throw std::runtime_error(
+          "the weight '" + *name + "' in " + safetensors.getPath() + " is " +
+          entry["dtype"].get<std::string>() + entry.at("shape").dump() +
+          ", but the model requires " + weight.type.str());
+    weight.data = safetensors.slice(sizeof(headerBytes) + headerBytes + begin,
+                                    end - begin);
   }
 } catch (const json::exception &error) {
   throw std::runtime_error(safetensors.getPath() +
@@ -121,11 +133,13 @@ void Manifest::resolveWeights(const MappedFile &safetensors) try {
 
 std::string Manifest::describe() const {
   std::ostringstream text;
-  text << "target: " << target << " (" << cpu << "), " << kernels.size() << " kernels\n";
+  text << "target: " << target << " (" << cpu << "), " << kernels.size()
+       << " kernels\n";
   for (const Input &input : inputs)
     text << "input " << input.name << ": " << input.type.str() << '\n';
   for (const TensorType &output : outputs)
-    text << "output " << &output - outputs.data() << ": " << output.str() << '\n';
+    text << "output " << &output - outputs.data() << ": " << output.str()
+         << '\n';
   for (const Check &check : checks)
     if (!check.condition.empty())
       text << "guard " << check.condition << " (" << check.reason << ")\n";

@@ -17,7 +17,8 @@ struct TensorType {
   /// A dynamic size is -1.
   std::vector<int64_t> shape;
 
-  /// The bytes of a tensor with these actual sizes; nothing past the size limit.
+  /// The bytes of a tensor with these actual sizes; nothing past the size
+  /// limit.
   std::optional<size_t> countBytes(const int64_t *sizes) const;
   std::string str() const;
 };

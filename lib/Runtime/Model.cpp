@@ -14,13 +14,15 @@ Model::Model(const std::string &path, const SymShapeLoadOptions &options)
   if (options.weights) {
     if (std::all_of(manifest.weights.begin(), manifest.weights.end(),
                     [](const Weight &weight) { return weight.data; }))
-      throw std::runtime_error(path + " holds its own weights; to supply others, "
-                                      "compile it with --external-weights");
+      throw std::runtime_error(path +
+                               " holds its own weights; to supply others, "
+                               "compile it with --external-weights");
     manifest.resolveWeights(weightsFile.emplace(options.weights));
   }
-  device = manifest.target == "cpu"
-               ? createCPUDevice(manifest, library)
-               : createVulkanDevice(manifest, options.device ? options.device : "");
+  device =
+      manifest.target == "cpu"
+          ? createCPUDevice(manifest, library)
+          : createVulkanDevice(manifest, options.device ? options.device : "");
   for (const Weight &weight : manifest.weights) {
     if (!weight.data)
       throw std::runtime_error(path + " was compiled without its weights; give "

@@ -34,10 +34,11 @@ NativeLibrary::NativeLibrary(std::string_view image, const std::string &cpu) {
 
   descriptor = memfd_create("symshape", MFD_CLOEXEC);
   if (descriptor < 0)
-    throw std::system_error(errno, std::generic_category(), "cannot load the model's code");
+    throw std::system_error(errno, std::generic_category(),
+                            "cannot load the model's code");
   std::string path = "/proc/self/fd/" + std::to_string(descriptor);
-  bool isWritten =
-      write(descriptor, image.data(), image.size()) == static_cast<ssize_t>(image.size());
+  bool isWritten = write(descriptor, image.data(), image.size()) ==
+                   static_cast<ssize_t>(image.size());
   handle = isWritten ? dlopen(path.c_str(), RTLD_NOW) : nullptr;
   if (!handle) {
     close(descriptor);

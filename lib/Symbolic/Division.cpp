@@ -62,8 +62,8 @@ static DivMod divModByPositive(Expr dividend, const BigInt &divisor) {
 
   // Whole multiples of the divisor leave the division.
   BigInt constant = dividend.getConstantTerm();
-  auto [whole, variable] = dividePolynomials(
-      dividend - context.getConstant(constant), divisorExpr);
+  auto [whole, variable] =
+      dividePolynomials(dividend - context.getConstant(constant), divisorExpr);
   whole = whole + context.getConstant(floorDiv(constant, divisor));
   constant = mod(constant, divisor);
   if (variable.is(0))

@@ -118,7 +118,8 @@ InequalityProver::getBounds(Expr atom, bool wantLower) {
     if (!prove(divisor - 1))
       break;
     if (atom.getKind() == ExprKind::FloorDiv) {
-      bounds.push_back({divisor, wantLower ? dividend - divisor + 1 : dividend});
+      bounds.push_back(
+          {divisor, wantLower ? dividend - divisor + 1 : dividend});
     } else if (!wantLower) {
       add(divisor - 1);
       if (prove(dividend))

@@ -19,8 +19,24 @@ constexpr size_t kMaxDigits = 100;
 
 /// `Invalid` stands for a name or token that is no binary operator.
 enum class Operator : uint8_t {
-  Invalid, Or, And, Eq, Ne, Lt, Le, Gt, Ge, Add, Sub, Mul, FloorDiv, CeilDiv,
-  Mod, Pow, Min, Max,
+  Invalid,
+  Or,
+  And,
+  Eq,
+  Ne,
+  Lt,
+  Le,
+  Gt,
+  Ge,
+  Add,
+  Sub,
+  Mul,
+  FloorDiv,
+  CeilDiv,
+  Mod,
+  Pow,
+  Min,
+  Max,
 };
 
 struct Infix {

@@ -63,7 +63,8 @@ LogicalResult decomposeFromElements(tensor::FromElementsOp op,
                                     PatternRewriter &rewriter) {
   Location loc = op.getLoc();
   if (op.getElements().empty()) {
-    rewriter.replaceOpWithNewOp<tensor::EmptyOp>(op, op.getType(), ValueRange());
+    rewriter.replaceOpWithNewOp<tensor::EmptyOp>(op, op.getType(),
+                                                 ValueRange());
     return success();
   }
   auto constant = [&](int64_t value) -> Value {
@@ -71,10 +72,12 @@ LogicalResult decomposeFromElements(tensor::FromElementsOp op,
   };
   replaceByGeneric(rewriter, op, {}, [&](ValueRange index) {
     Value offset = constant(0);
-    for (auto [position, size] : llvm::zip_equal(index, op.getType().getShape()))
+    for (auto [position, size] :
+         llvm::zip_equal(index, op.getType().getShape()))
       offset = arith::AddIOp::create(
           rewriter, loc,
-          arith::MulIOp::create(rewriter, loc, offset, constant(size)), position);
+          arith::MulIOp::create(rewriter, loc, offset, constant(size)),
+          position);
     Value picked = op.getElements().front();
     for (auto [position, element] :
          llvm::drop_begin(llvm::enumerate(op.getElements()))) {

@@ -44,15 +44,14 @@ LogicalResult verifyHostOp(Operation &op) {
 Value buildCopy(OpBuilder &builder, Location loc, Value source) {
   auto type = dyn_cast<RankedTensorType>(source.getType());
   int64_t rank = type ? type.getRank() : 0;
-  Value empty = tensor::EmptyOp::create(
-      builder, loc,
-      type ? tensor::getMixedSizes(builder, loc, source)
-           : SmallVector<OpFoldResult>(),
-      getElementTypeOrSelf(source));
+  Value init = type ? source
+                    : tensor::EmptyOp::create(builder, loc, ArrayRef<int64_t>(),
+                                              source.getType());
   AffineMap identity = builder.getMultiDimIdentityMap(rank);
   return linalg::GenericOp::create(
-             builder, loc, empty.getType(), source, empty, {identity, identity},
-             SmallVector<utils::IteratorType>(rank, utils::IteratorType::parallel),
+             builder, loc, init.getType(), source, init, {identity, identity},
+             SmallVector<utils::IteratorType>(rank,
+                                              utils::IteratorType::parallel),
              [](OpBuilder &body, Location loc, ValueRange arguments) {
                linalg::YieldOp::create(body, loc, arguments.front());
              })
@@ -72,6 +71,36 @@ void separateResults(func::FuncOp function) {
   }
   function.setType(builder.getFunctionType(function.getArgumentTypes(),
                                            terminator->getOperandTypes()));
+}
+
+/// Kernels redo size arithmetic without checking it, and compute offsets even
+/// into tensors that are never stored.
+void guardLimits(Block &block, SizeAnalysis &sizes) {
+  OpBuilder builder(block.getTerminator());
+  Facts facts = sizes.getFacts(block.getTerminator());
+  auto require = [&](Operation *op, Expr condition, StringRef reason) {
+    condition = facts.simplify(condition);
+    if (condition.isTrue())
+      return;
+    Value holds =
+        sizes.getBuilder(builder, op->getLoc(), facts).build(condition);
+    GuardOp::create(builder, op->getLoc(), holds, reason);
+    facts.assume(condition);
+  };
+  SmallVector<Operation *> ops(llvm::make_pointer_range(block));
+  for (Operation *op : ops)
+    if (makesTensor(*op))
+      require(op, lt(sizes.getElementCount(op->getResult(0)), kSizeLimit),
+              "a tensor must have fewer than 2^48 elements");
+  for (Operation *op : ops) {
+    auto flags = dyn_cast<arith::ArithIntegerOverflowFlagsInterface>(op);
+    if (!flags || !flags.hasNoSignedWrap() ||
+        !op->getResult(0).getType().isIndex())
+      continue;
+    Expr value = sizes.getExpr(Value(op->getResult(0)));
+    require(op, logicalAnd(ge(value, -INT64_MAX), le(value, INT64_MAX)),
+            "a size must fit in 64 bits");
+  }
 }
 
 class Fuser {
@@ -102,10 +131,11 @@ void Fuser::moveConstantsToGlobals(func::FuncOp function) {
         builder.getStringAttr("private"));
     StringAttr name = symbols.insert(global);
     builder.setInsertionPoint(constant);
-    constant.replaceAllUsesWith(ml_program::GlobalLoadConstOp::create(
-                                    builder, constant.getLoc(),
-                                    constant.getType(), SymbolRefAttr::get(name))
-                                    .getResult());
+    constant.replaceAllUsesWith(
+        ml_program::GlobalLoadConstOp::create(builder, constant.getLoc(),
+                                              constant.getType(),
+                                              SymbolRefAttr::get(name))
+            .getResult());
     constant.erase();
   }
 }
@@ -134,17 +164,10 @@ void Fuser::launchKernels(func::FuncOp function) {
     if (makesTensor(op) && !isStoredData(op.getResult(0)))
       fused.push_back(&op);
 
+  guardLimits(block, sizes);
+
   OpBuilder builder(terminator);
   ExprBuilder exprs = sizes.getBuilder(builder, function.getLoc(), facts);
-  // Kernels compute offsets into tensors that are never stored, too.
-  DenseSet<Expr> limited;
-  for (Operation *op : fused) {
-    Expr fits =
-        facts.simplify(lt(sizes.getElementCount(op->getResult(0)), kSizeLimit));
-    if (!fits.isTrue() && limited.insert(fits).second)
-      GuardOp::create(builder, op->getLoc(), exprs.build(fits),
-                      kSizeLimitReason);
-  }
 
   IRMapping launched;
   for (Operation *root : roots) {
@@ -182,7 +205,8 @@ LogicalResult Fuser::run(func::FuncOp function) {
   if (failed(verifyKernelTypes(function.front().getTerminator())))
     return failure();
   launchKernels(function);
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(function.front())))
+  for (Operation &op :
+       llvm::make_early_inc_range(llvm::reverse(function.front())))
     if (isOpTriviallyDead(&op))
       op.erase();
   return success();

@@ -19,11 +19,11 @@ llvm::SetVector<Operation *> findInvariantOps(func::FuncOp function) {
   for (Operation &op : function.getOps()) {
     auto dispatch = dyn_cast<DispatchOp>(op);
     // The caller owns each result, so it must be written anew.
-    bool isMovable =
-        dispatch ? !dispatch.getChecks() &&
-                       llvm::none_of(op.getUsers(), llvm::IsaPred<func::ReturnOp>)
-                 : isa<ml_program::GlobalLoadConstOp, tensor::EmptyOp,
-                       arith::ConstantOp>(op);
+    bool isMovable = dispatch ? !dispatch.getChecks() &&
+                                    llvm::none_of(op.getUsers(),
+                                                  llvm::IsaPred<func::ReturnOp>)
+                              : isa<ml_program::GlobalLoadConstOp,
+                                    tensor::EmptyOp, arith::ConstantOp>(op);
     if (isMovable && llvm::all_of(op.getOperands(), [&](Value operand) {
           return invariant.contains(operand.getDefiningOp());
         }))
@@ -32,8 +32,7 @@ llvm::SetVector<Operation *> findInvariantOps(func::FuncOp function) {
   return invariant;
 }
 
-void cloneWithOperands(OpBuilder &builder, Operation *op,
-                              IRMapping &mapping) {
+void cloneWithOperands(OpBuilder &builder, Operation *op, IRMapping &mapping) {
   for (Value operand : op->getOperands())
     if (!mapping.contains(operand))
       cloneWithOperands(builder, operand.getDefiningOp(), mapping);
@@ -59,8 +58,8 @@ struct HoistWeightsPass : impl::HoistWeightsPassBase<HoistWeightsPass> {
     SymbolTable symbols(getOperation());
     OpBuilder builder(&getContext());
     Location loc = getOperation().getLoc();
-    OwningOpRef<func::FuncOp> initializer =
-        func::FuncOp::create(loc, "initialize", builder.getFunctionType({}, {}));
+    OwningOpRef<func::FuncOp> initializer = func::FuncOp::create(
+        loc, "initialize", builder.getFunctionType({}, {}));
     builder.setInsertionPointToEnd(initializer->addEntryBlock());
 
     SmallVector<Value> results;

@@ -120,8 +120,9 @@ void CheckInserter::checkBody(linalg::LinalgOp op, Facts &facts) {
     auto extract = dyn_cast<tensor::ExtractOp>(nested);
     if (!extract)
       continue;
-    for (auto [index, size] : llvm::zip_equal(
-             extract.getIndicesMutable(), sizes.getShape(extract.getTensor()))) {
+    for (auto [index, size] :
+         llvm::zip_equal(extract.getIndicesMutable(),
+                         sizes.getShape(extract.getTensor()))) {
       // After a failed assert the kernel reads position 0, which must exist.
       require(op, facts, logicalOr(ge(size, 1), isIdle),
               "an empty dimension cannot be indexed");
@@ -164,8 +165,13 @@ void CheckInserter::visit(Region &region, const Facts &outer) {
 
 struct InsertChecksPass : impl::InsertChecksPassBase<InsertChecksPass> {
   void runOnOperation() override {
-    CheckInserter inserter(getOperation());
-    inserter.visit(getOperation().getFunctionBody(), Facts());
+    getOperation()->walk(
+        [&](FunctionOpInterface function) { runOn(function); });
+  }
+
+  void runOn(FunctionOpInterface function) {
+    CheckInserter inserter(function);
+    inserter.visit(function.getFunctionBody(), Facts());
     if (inserter.hasFailed())
       signalPassFailure();
   }

@@ -135,14 +135,16 @@ OutlinedKernel KernelOutliner::run(Operation *root) {
   collect(root);
   OutlinedKernel kernel;
   llvm::append_range(kernel.symbols, symbols);
-  llvm::append_range(kernel.operands, llvm::concat<const Value>(scalars, tensors));
+  llvm::append_range(kernel.operands,
+                     llvm::concat<const Value>(scalars, tensors));
 
   OpBuilder builder(root->getContext());
   Location loc = root->getLoc();
   SmallVector<Type> types(symbols.size(), builder.getIndexType());
   llvm::append_range(types, ValueRange(kernel.operands).getTypes());
   kernel.function = func::FuncOp::create(
-      loc, getKindName(), builder.getFunctionType(types, root->getResultTypes()));
+      loc, getKindName(),
+      builder.getFunctionType(types, root->getResultTypes()));
   kernel.function->setPrivate();
   kernel.function.get()->setAttr(kKernelAttr, builder.getUnitAttr());
   Block *body = kernel.function->addEntryBlock();
@@ -164,9 +166,8 @@ OutlinedKernel KernelOutliner::run(Operation *root) {
       if (!isUnread(operand))
         continue;
       auto type = cast<RankedTensorType>(operand.get().getType());
-      standIns.emplace_back(
-          operand.getOperandNumber(),
-          exprs.buildEmpty(getShape(operand.get()), type));
+      standIns.emplace_back(operand.getOperandNumber(),
+                            exprs.buildEmpty(getShape(operand.get()), type));
     }
     Operation *copy = builder.clone(*op, mapping);
     for (auto [position, standIn] : standIns)

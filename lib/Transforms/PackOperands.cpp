@@ -65,7 +65,8 @@ Value buildPanels(const Contraction &contraction, int64_t width,
                        [&](Expr symbol) { return values.at(symbol); });
     auto indices = llvm::map_to_vector(
         source.index, [&](Expr part) { return inside.build(part); });
-    Value element = tensor::ExtractOp::create(body, loc, source.tensor, indices);
+    Value element =
+        tensor::ExtractOp::create(body, loc, source.tensor, indices);
     linalg::YieldOp::create(body, loc, element);
   };
   return linalg::GenericOp::create(

@@ -123,7 +123,8 @@ Value MemoryPlanner::buildBuffer(OpBuilder &builder, OpResult result) {
                                 .getDynamicSizes();
   auto slot = slotOf.find(result);
   if (slot == slotOf.end())
-    return memref::AllocOp::create(builder, result.getLoc(), type, dynamicSizes);
+    return memref::AllocOp::create(builder, result.getLoc(), type,
+                                   dynamicSizes);
   return memref::ViewOp::create(builder, result.getLoc(), type, arena,
                                 offsets[slot->second], dynamicSizes);
 }

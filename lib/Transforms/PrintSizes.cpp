@@ -15,8 +15,13 @@ namespace {
 
 struct PrintSizesPass : impl::PrintSizesPassBase<PrintSizesPass> {
   void runOnOperation() override {
-    SizeAnalysis sizes(getOperation());
-    getOperation().getFunctionBody().walk([&](Operation *op) {
+    getOperation()->walk(
+        [&](FunctionOpInterface function) { runOn(function); });
+  }
+
+  void runOn(FunctionOpInterface function) {
+    SizeAnalysis sizes(function);
+    function.getFunctionBody().walk([&](Operation *op) {
       if (op->hasTrait<OpTrait::ConstantLike>())
         return;
       for (Value result : op->getResults()) {

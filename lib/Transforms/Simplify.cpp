@@ -72,8 +72,8 @@ void Simplifier::visitValue(OpResult result) {
     if (!op->hasTrait<OpTrait::ConstantLike>() &&
         (expr.getSymbols().empty() || needsRebuilding(result, expr))) {
       OpBuilder builder(op);
-      replacement =
-          sizes.getBuilder(builder, op->getLoc(), sizes.getFacts(op)).build(expr);
+      replacement = sizes.getBuilder(builder, op->getLoc(), sizes.getFacts(op))
+                        .build(expr);
     }
     available.insert(expr, replacement);
   }
@@ -108,8 +108,13 @@ void Simplifier::visit(Region &region) {
 
 struct SimplifyPass : impl::SimplifyPassBase<SimplifyPass> {
   void runOnOperation() override {
-    Simplifier simplifier(getOperation());
-    simplifier.visit(getOperation().getFunctionBody());
+    getOperation()->walk(
+        [&](FunctionOpInterface function) { runOn(function); });
+  }
+
+  void runOn(FunctionOpInterface function) {
+    Simplifier simplifier(function);
+    simplifier.visit(function.getFunctionBody());
 
     // Latest first, since a replacement may itself be replaced.
     for (auto [value, replacement] : llvm::reverse(simplifier.replacements))
@@ -122,9 +127,8 @@ struct SimplifyPass : impl::SimplifyPassBase<SimplifyPass> {
     numValuesReplaced += simplifier.replacements.size();
     numChecksRemoved += simplifier.provedChecks.size();
 
-    getOperation()
-        .getFunctionBody()
-        .walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    function.getFunctionBody().walk<WalkOrder::PostOrder, ReverseIterator>(
+        [](Operation *op) {
           if (isOpTriviallyDead(op))
             op->erase();
         });

@@ -32,7 +32,8 @@ static std::vector<char> toRowMajor(const Array &array, size_t itemBytes) {
       source = source * *size + rest % *size;
       rest /= *size;
     }
-    std::memcpy(&result[element * itemBytes], &array.data[source * itemBytes], itemBytes);
+    std::memcpy(&result[element * itemBytes], &array.data[source * itemBytes],
+                itemBytes);
   }
   return result;
 }
@@ -47,15 +48,20 @@ Array readNpy(const std::filesystem::path &path) {
   std::string header(kMagic.size() + 2, '\0');
   file.read(header.data(), static_cast<std::streamsize>(header.size()));
   uint32_t headerBytes = 0;
-  file.read(reinterpret_cast<char *>(&headerBytes), header[kMagic.size()] == 1 ? 2 : 4);
-  if (header.compare(0, kMagic.size(), kMagic) != 0 || headerBytes > kMaxHeaderBytes)
+  file.read(reinterpret_cast<char *>(&headerBytes),
+            header[kMagic.size()] == 1 ? 2 : 4);
+  if (header.compare(0, kMagic.size(), kMagic) != 0 ||
+      headerBytes > kMaxHeaderBytes)
     throw invalid("is not a .npy file; write it with numpy.save");
   header.resize(headerBytes);
   file.read(header.data(), headerBytes);
 
   std::smatch type, shape;
-  if (!std::regex_search(header, type, std::regex(R"('descr': *'([<>|=])([biufc])([1-9]\d?)')")) ||
-      !std::regex_search(header, shape, std::regex(R"('shape': *\(((\d{1,15},? *){0,64})\))")))
+  if (!std::regex_search(
+          header, type,
+          std::regex(R"('descr': *'([<>|=])([biufc])([1-9]\d?)')")) ||
+      !std::regex_search(header, shape,
+                         std::regex(R"('shape': *\(((\d{1,15},? *){0,64})\))")))
     throw invalid("does not hold an array of numbers");
   size_t itemBytes = std::stoul(type[3]), bytes = itemBytes;
   Array array{getDTypeName(*type[2].first, itemBytes), {}, {}};
@@ -94,7 +100,8 @@ void Array::narrowToBFloat16() {
 
 void writeNpy(const std::filesystem::path &path, const SymShapeTensor &tensor) {
   const int64_t *end = tensor.shape + tensor.rank;
-  int64_t count = std::accumulate(tensor.shape, end, int64_t{1}, std::multiplies());
+  int64_t count =
+      std::accumulate(tensor.shape, end, int64_t{1}, std::multiplies());
   const abi::DType &dtype = *abi::findDType(tensor.dtype);
   if (dtype.name == "bfloat16") {
     const auto *halves = static_cast<const uint16_t *>(tensor.data);
@@ -105,7 +112,8 @@ void writeNpy(const std::filesystem::path &path, const SymShapeTensor &tensor) {
   }
 
   std::string header = "{'descr': '<" + std::string(1, dtype.name.front()) +
-                       std::to_string(dtype.bytes) + "', 'fortran_order': False, 'shape': (";
+                       std::to_string(dtype.bytes) +
+                       "', 'fortran_order': False, 'shape': (";
   for (const int64_t *size = tensor.shape; size != end; ++size)
     header += std::to_string(*size) + ", ";
   header += ")}";
@@ -118,7 +126,8 @@ void writeNpy(const std::filesystem::path &path, const SymShapeTensor &tensor) {
   file.write(static_cast<const char *>(tensor.data), count * dtype.bytes);
   file.close();
   if (!file) {
-    std::system_error error(errno, std::generic_category(), "cannot write " + path.string());
+    std::system_error error(errno, std::generic_category(),
+                            "cannot write " + path.string());
     std::error_code ignored;
     std::filesystem::remove(path, ignored);
     throw std::system_error(error);

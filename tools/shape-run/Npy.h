@@ -17,7 +17,8 @@ struct Array {
   std::vector<char> data;
 
   SymShapeTensor view() const {
-    return {dtype.c_str(), static_cast<int64_t>(shape.size()), shape.data(), data.data()};
+    return {dtype.c_str(), static_cast<int64_t>(shape.size()), shape.data(),
+            data.data()};
   }
   /// NumPy has no bfloat16, so it travels as float32.
   void narrowToBFloat16();

@@ -12,7 +12,8 @@ namespace symshape {
 ///
 /// A kernel holds elementwise work and views, and besides either one
 /// contraction whose elements map one to one to the root's, or reductions that
-/// are each read at one index, fixed by the same leading dimensions of the root.
+/// are each read at one index, fixed by the same leading dimensions of the
+/// root.
 ///
 /// The ops must pass `verifyKernelOp`, and `facts` must hold wherever the
 /// kernels will run. The roots are in program order.

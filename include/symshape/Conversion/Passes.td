@@ -5,8 +5,7 @@
 
 include "mlir/Pass/PassBase.td"
 
-def ConvertSymShapeToLinalgPass
-    : InterfacePass<"convert-symshape-to-linalg", "::mlir::FunctionOpInterface"> {
+def ConvertSymShapeToLinalgPass : Pass<"convert-symshape-to-linalg"> {
   let summary = "Lowers sizes, views, scans and checks to upstream dialects";
   let description = [{
     `sym_size` becomes `tensor.dim`. A `view` becomes `tensor.collapse_shape`

@@ -41,7 +41,8 @@ public:
   /// A `tensor.empty` of the given shape.
   mlir::Value buildEmpty(llvm::ArrayRef<Expr> shape, mlir::Type element);
   /// The same, for a type that may leave constant sizes dynamic.
-  mlir::Value buildEmpty(llvm::ArrayRef<Expr> shape, mlir::RankedTensorType type);
+  mlir::Value buildEmpty(llvm::ArrayRef<Expr> shape,
+                         mlir::RankedTensorType type);
 
 private:
   mlir::Value buildUncached(Expr expr);

@@ -38,9 +38,6 @@ inline constexpr llvm::StringLiteral kIndexBitsAttr = "symshape.index_bits";
 /// On a module: the JSON that describes it to the runtime.
 inline constexpr llvm::StringLiteral kManifestAttr = "symshape.manifest";
 
-inline constexpr llvm::StringLiteral kSizeLimitReason =
-    "a tensor must have fewer than 2^48 elements";
-
 /// The functions with a body that are not kernels.
 llvm::SmallVector<mlir::func::FuncOp> getHostFunctions(mlir::ModuleOp module);
 

@@ -51,7 +51,7 @@ def SymShape_SymSizeOp : SymShape_Op<"sym_size", [Pure]> {
 }
 
 def SymShape_ViewOp : SymShape_Op<"view", [
-    NoMemoryEffect, SameOperandsAndResultElementType]> {
+    NoMemoryEffect, AllElementTypesMatch<["source", "result"]>]> {
   let summary = "The same elements, in row-major order, under another shape";
   let description = [{
     Each target size is a value or a constant. At most one is the constant -1,

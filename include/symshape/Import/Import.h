@@ -16,7 +16,8 @@ struct ImportOptions {
 };
 
 /// Turns the bytes of a `.pt2` file into a module with the function `@main`.
-/// Nothing in the file is run or unpickled. Null, after diagnostics, on failure.
+/// Nothing in the file is run or unpickled. Null, after diagnostics, on
+/// failure.
 mlir::OwningOpRef<mlir::ModuleOp>
 importExportedProgram(llvm::MemoryBufferRef file, mlir::MLIRContext *context,
                       const ImportOptions &options = {});

@@ -12,8 +12,8 @@ enum class Stage : uint8_t { SymShape, Linalg, GPU, SPIRV, LLVM };
 
 struct CompileOptions {
   Target target = Target::CPU;
-  /// An x86-64 level such as `x86-64-v3`. By default, the best that this machine
-  /// has for the CPU target, and the baseline for the others.
+  /// An x86-64 level such as `x86-64-v3`. By default, the best that this
+  /// machine has for the CPU target, and the baseline for the others.
   std::string cpu;
   /// If set, named weights go to this safetensors file instead.
   std::string externalWeights;
@@ -23,7 +23,8 @@ struct CompileOptions {
 mlir::LogicalResult lowerTo(mlir::ModuleOp module, Stage stage,
                             const CompileOptions &options);
 
-/// Consumes the module. On failure, `path` is left as it was.
+/// Consumes the module. On failure, `path` is left as it was. The linker
+/// resets the process's `llvm::cl` options, so `path` must not point into one.
 mlir::LogicalResult compileToFile(mlir::ModuleOp module, llvm::StringRef path,
                                   const CompileOptions &options);
 

@@ -14,7 +14,8 @@
 
 namespace symshape::abi {
 
-inline constexpr std::array<char, 8> kMagic = {'S', 'Y', 'M', 'X', '\r', '\n', '\x1a', '\n'};
+inline constexpr std::array<char, 8> kMagic = {'S',  'Y',  'M',    'X',
+                                               '\r', '\n', '\x1a', '\n'};
 inline constexpr uint64_t kFormatVersion = 1;
 /// Of each section in a file, and of each buffer.
 inline constexpr int64_t kAlignment = 64;
@@ -28,10 +29,10 @@ struct DType {
 };
 
 inline constexpr DType kDTypes[] = {
-    {"bool", "BOOL", 1},     {"uint8", "U8", 1},    {"int8", "I8", 1},
-    {"int16", "I16", 2},     {"int32", "I32", 4},   {"int64", "I64", 8},
-    {"uint16", "U16", 2},     {"uint32", "U32", 4},   {"uint64", "U64", 8},
-    {"float16", "F16", 2},   {"bfloat16", "BF16", 2}, {"float32", "F32", 4},
+    {"bool", "BOOL", 1},   {"uint8", "U8", 1},      {"int8", "I8", 1},
+    {"int16", "I16", 2},   {"int32", "I32", 4},     {"int64", "I64", 8},
+    {"uint16", "U16", 2},  {"uint32", "U32", 4},    {"uint64", "U64", 8},
+    {"float16", "F16", 2}, {"bfloat16", "BF16", 2}, {"float32", "F32", 4},
     {"float64", "F64", 8}};
 
 constexpr const DType *findDType(std::string_view name) {
@@ -54,7 +55,11 @@ using Address = uint64_t;
 
 /// Where a kernel reports one of its checks.
 struct CheckStatus {
-  enum Code : int64_t { Passed, Failed, FailedWithValue }; // NOLINT(performance-enum-size)
+  enum Code : int64_t {
+    Passed,
+    Failed,
+    FailedWithValue
+  }; // NOLINT(performance-enum-size)
   Code code;
   int64_t value;
 };
@@ -68,7 +73,8 @@ struct HostCall {
   /// One `CheckStatus` for each check in the manifest.
   Address status;
   Address (*reserveArena)(HostCall *call, int64_t bytes);
-  Address (*allocateOutput)(HostCall *call, int64_t output, const int64_t *sizes);
+  Address (*allocateOutput)(HostCall *call, int64_t output,
+                            const int64_t *sizes);
   /// The slots hold the address of the launch's first `CheckStatus`, then its
   /// inputs, then its outputs.
   void (*dispatch)(HostCall *call, int64_t kernel, int64_t tasks, int64_t work,

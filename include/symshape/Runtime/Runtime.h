@@ -51,7 +51,8 @@ const char *symshapeGetError(void);
 const char *symshapeListDevices(void);
 
 /** The file holds native code: trust it as you would a shared library. */
-SymShapeStatus symshapeLoadModel(const char *path, const SymShapeLoadOptions *options,
+SymShapeStatus symshapeLoadModel(const char *path,
+                                 const SymShapeLoadOptions *options,
                                  SymShapeModel **model);
 /** Its contexts keep what they need. */
 void symshapeFreeModel(SymShapeModel *model);
@@ -64,7 +65,8 @@ int64_t symshapeGetNumOutputs(const SymShapeModel *model);
 SymShapeTensor symshapeGetInputType(const SymShapeModel *model, int64_t input);
 
 /** With 0 threads, a CPU model uses every core that the process may run on. */
-SymShapeStatus symshapeCreateContext(const SymShapeModel *model, int32_t threads,
+SymShapeStatus symshapeCreateContext(const SymShapeModel *model,
+                                     int32_t threads,
                                      SymShapeContext **context);
 void symshapeFreeContext(SymShapeContext *context);
 
@@ -72,8 +74,9 @@ void symshapeFreeContext(SymShapeContext *context);
  * Fills `outputs`, which must have room for each output. They belong to the
  * context and last until its next call, to which they may be passed as inputs.
  */
-SymShapeStatus symshapeRun(SymShapeContext *context, const SymShapeTensor *inputs,
-                           int64_t numInputs, SymShapeTensor *outputs);
+SymShapeStatus symshapeRun(SymShapeContext *context,
+                           const SymShapeTensor *inputs, int64_t numInputs,
+                           SymShapeTensor *outputs);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

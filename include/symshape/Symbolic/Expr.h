@@ -78,7 +78,9 @@ public:
   unsigned getId() const;
 
   bool isCondition() const { return getKind() >= ExprKind::True; }
-  bool isAtom() const { return getKind() >= ExprKind::Symbol && !isCondition(); }
+  bool isAtom() const {
+    return getKind() >= ExprKind::Symbol && !isCondition();
+  }
   bool isSymbol() const { return getKind() == ExprKind::Symbol; }
   bool isConstant() const { return getKind() == ExprKind::Constant; }
   bool isTrue() const { return getKind() == ExprKind::True; }

@@ -5,8 +5,7 @@
 
 include "mlir/Pass/PassBase.td"
 
-def InsertChecksPass
-    : InterfacePass<"symshape-insert-checks", "::mlir::FunctionOpInterface"> {
+def InsertChecksPass : Pass<"symshape-insert-checks"> {
   let summary = "Checks what tensor ops leave undefined";
   let description = [{
     Linalg and the tensor dialect trust that sizes agree, slices fit and indices
@@ -20,8 +19,7 @@ def InsertChecksPass
   let dependentDialects = ["SymShapeDialect", "::mlir::tensor::TensorDialect"];
 }
 
-def SimplifyPass
-    : InterfacePass<"symshape-simplify", "::mlir::FunctionOpInterface"> {
+def SimplifyPass : Pass<"symshape-simplify"> {
   let summary = "Removes size arithmetic and checks that proofs make redundant";
   let description = [{
     Folds `index` and `i1` values that are constant, reuses an earlier value that
@@ -37,8 +35,7 @@ def SimplifyPass
   ];
 }
 
-def PrintSizesPass
-    : InterfacePass<"symshape-print-sizes", "::mlir::FunctionOpInterface"> {
+def PrintSizesPass : Pass<"symshape-print-sizes"> {
   let summary = "Reports the expression for each size as a remark";
   let description = [{
     Shows what the analysis knows of each `index` and `i1` result and of each

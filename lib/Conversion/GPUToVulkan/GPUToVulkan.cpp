@@ -12,6 +12,7 @@
 #include "mlir/Conversion/VectorToSPIRV/VectorToSPIRV.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SPIRV/IR/SPIRVDialect.h"
 #include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
 #include "mlir/Dialect/SPIRV/Transforms/Passes.h"
@@ -39,19 +40,22 @@ spirv::TargetEnvAttr getTargetEnv(MLIRContext *context) {
       {Capability::Shader, Capability::PhysicalStorageBufferAddresses,
        Capability::Int8, Capability::Int16, Capability::Int64,
        Capability::Float16, Capability::Float64,
-       Capability::StorageBuffer8BitAccess, Capability::StorageBuffer16BitAccess,
-       Capability::GroupNonUniform, Capability::GroupNonUniformArithmetic},
+       Capability::StorageBuffer8BitAccess,
+       Capability::StorageBuffer16BitAccess, Capability::GroupNonUniform,
+       Capability::GroupNonUniformArithmetic},
       {spirv::Extension::SPV_KHR_physical_storage_buffer,
        spirv::Extension::SPV_KHR_8bit_storage,
        spirv::Extension::SPV_KHR_16bit_storage},
       context);
-  return spirv::TargetEnvAttr::get(triple, spirv::getDefaultResourceLimits(context),
+  return spirv::TargetEnvAttr::get(triple,
+                                   spirv::getDefaultResourceLimits(context),
                                    spirv::ClientAPI::Vulkan);
 }
 
 MemRefType inStorageClass(Type buffer, spirv::StorageClass storage) {
   return MemRefType::Builder(cast<MemRefType>(buffer))
-      .setMemorySpace(spirv::StorageClassAttr::get(buffer.getContext(), storage));
+      .setMemorySpace(
+          spirv::StorageClassAttr::get(buffer.getContext(), storage));
 }
 
 /// Puts the kernel's memory in the forms that upstream can convert.
@@ -60,7 +64,8 @@ void assignStorageClasses(gpu::GPUFuncOp function) {
   auto builder = ImplicitLocOpBuilder::atBlockBegin(function.getLoc(), &body);
   for (BlockArgument shared : function.getWorkgroupAttributions())
     shared.replaceAllUsesWith(memref::AllocOp::create(
-        builder, inStorageClass(shared.getType(), spirv::StorageClass::Workgroup)));
+        builder,
+        inStorageClass(shared.getType(), spirv::StorageClass::Workgroup)));
   body.eraseArguments(1, function.getNumWorkgroupAttributions());
   function->removeAttr(gpu::GPUFuncOp::getNumWorkgroupAttributionsAttrName());
 
@@ -82,13 +87,27 @@ void assignStorageClasses(gpu::GPUFuncOp function) {
   function.removeKnownBlockSizeAttr();
 }
 
+/// Upstream's conversion leaves the results of a loop unset if it never runs.
+void guardLoopResults(scf::ForOp loop) {
+  ImplicitLocOpBuilder builder(loop.getLoc(), loop->getNextNode());
+  for (auto [result, init] :
+       llvm::zip_equal(loop.getResults(), loop.getInitArgs())) {
+    Value runs = builder.createOrFold<arith::CmpIOp>(
+        arith::CmpIPredicate::slt, loop.getLowerBound(), loop.getUpperBound());
+    auto guarded = arith::SelectOp::create(builder, runs, result, init);
+    result.replaceAllUsesExcept(guarded, guarded);
+  }
+}
+
 struct ConvertBufferAt : OpConversionPattern<BufferAtOp> {
   using Base::Base;
 
-  LogicalResult matchAndRewrite(BufferAtOp op, OpAdaptor adaptor,
-                                ConversionPatternRewriter &rewriter) const override {
+  LogicalResult
+  matchAndRewrite(BufferAtOp op, OpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
     rewriter.replaceOpWithNewOp<spirv::ConvertUToPtrOp>(
-        op, getTypeConverter()->convertType(op.getType()), adaptor.getAddress());
+        op, getTypeConverter()->convertType(op.getType()),
+        adaptor.getAddress());
     return success();
   }
 };
@@ -98,6 +117,7 @@ LogicalResult convertModule(gpu::GPUModuleOp module) {
   auto indexBits = module->getAttrOfType<IntegerAttr>(kIndexBitsAttr);
   if (!indexBits)
     return module.emitOpError("was not made by convert-kernels-to-gpu");
+  module.walk(guardLoopResults);
   if (failed(expandMathForVulkan(module)))
     return failure();
   for (auto function : module.getOps<gpu::GPUFuncOp>())
@@ -127,12 +147,13 @@ void finishModule(spirv::ModuleOp module) {
   auto capabilities = llvm::to_vector(module.getVceTriple()->getCapabilities());
   capabilities.push_back(spirv::Capability::SignedZeroInfNanPreserve);
   auto builder = OpBuilder::atBlockEnd(module.getBody());
-  spirv::ExecutionModeOp::create(builder, module.getLoc(), *module.getOps<spirv::FuncOp>().begin(),
-                                 spirv::ExecutionMode::SignedZeroInfNanPreserve, ArrayRef<int32_t>{32});
+  spirv::ExecutionModeOp::create(
+      builder, module.getLoc(), *module.getOps<spirv::FuncOp>().begin(),
+      spirv::ExecutionMode::SignedZeroInfNanPreserve, ArrayRef<int32_t>{32});
   // The extensions that kernels use are all part of this version.
   module.setVceTripleAttr(spirv::VerCapExtAttr::get(
-      kVersion, capabilities,
-      ArrayRef<spirv::Extension>(), module.getContext()));
+      kVersion, capabilities, ArrayRef<spirv::Extension>(),
+      module.getContext()));
   module->removeAttr(spirv::getTargetEnvAttrName());
   for (auto global : module.getOps<spirv::GlobalVariableOp>()) {
     global.removeBindingAttr();
@@ -147,8 +168,8 @@ struct ConvertGPUToVulkanPass
     interface.addPass(spirv::createSPIRVLowerABIAttributesPass());
     interface.addPass(spirv::createSPIRVUpdateVCEPass());
 
-    for (auto module :
-         llvm::make_early_inc_range(getOperation().getOps<gpu::GPUModuleOp>())) {
+    for (auto module : llvm::make_early_inc_range(
+             getOperation().getOps<gpu::GPUModuleOp>())) {
       StringAttr name = module.getNameAttr();
       Operation *next = module->getNextNode();
       if (failed(convertModule(module)))

@@ -21,8 +21,8 @@ static Value reduceAngle(ImplicitLocOpBuilder &builder, Value angle) {
     return ConstantIntOp::create(builder, static_cast<int64_t>(value), 64);
   };
   auto real = [&](double value) -> Value {
-    return ConstantOp::create(builder,
-                              builder.getF32FloatAttr(static_cast<float>(value)));
+    return ConstantOp::create(
+        builder, builder.getF32FloatAttr(static_cast<float>(value)));
   };
   // |angle| is mantissa * 2^(exponent - 150).
   Value magnitude = math::AbsFOp::create(builder, angle);
@@ -30,42 +30,47 @@ static Value reduceAngle(ImplicitLocOpBuilder &builder, Value angle) {
       builder, builder.getI64Type(),
       BitcastOp::create(builder, builder.getI32Type(), magnitude));
   Value exponent = ShRUIOp::create(builder, bits, integer(23));
-  Value mantissa = OrIOp::create(
-      builder, AndIOp::create(builder, bits, integer(0x7FFFFF)), integer(0x800000));
+  Value mantissa =
+      OrIOp::create(builder, AndIOp::create(builder, bits, integer(0x7FFFFF)),
+                    integer(0x800000));
 
   // The 64 bits of 1 / (2 pi) that decide the fraction of a turn.
-  constexpr uint64_t kTurnsPerRadian[] = {0, 0x28BE60DB9391054A, 0x7F09D5F47D4D3770,
-                                          0x36D8A5664F10E410};
+  constexpr uint64_t kTurnsPerRadian[] = {
+      0, 0x28BE60DB9391054A, 0x7F09D5F47D4D3770, 0x36D8A5664F10E410};
   Value position = SubIOp::create(builder, exponent, integer(150 - 64));
   auto getWord = [&](unsigned skipped) {
     Value word = integer(kTurnsPerRadian[skipped]);
     for (uint64_t number : {1, 2})
-      word = SelectOp::create(
-          builder,
-          CmpIOp::create(builder, CmpIPredicate::sge, position, integer(64 * number)),
-          integer(kTurnsPerRadian[number + skipped]), word);
+      word = SelectOp::create(builder,
+                              CmpIOp::create(builder, CmpIPredicate::sge,
+                                             position, integer(64 * number)),
+                              integer(kTurnsPerRadian[number + skipped]), word);
     return word;
   };
   Value shift = AndIOp::create(builder, position, integer(63));
   Value high = ShLIOp::create(builder, getWord(0), shift);
   Value low = ShRUIOp::create(builder, getWord(1), integer(1));
-  low = ShRUIOp::create(builder, low, SubIOp::create(builder, integer(63), shift));
-  Value turns = MulIOp::create(builder, mantissa, OrIOp::create(builder, high, low));
+  low = ShRUIOp::create(builder, low,
+                        SubIOp::create(builder, integer(63), shift));
+  Value turns =
+      MulIOp::create(builder, mantissa, OrIOp::create(builder, high, low));
 
   Value reduced = SIToFPOp::create(builder, builder.getF32Type(), turns);
   Value radiansPerUnit = math::CopySignOp::create(
       builder, real(std::ldexp(llvm::numbers::pi, -63)), angle);
   reduced = MulFOp::create(builder, reduced, radiansPerUnit);
-  Value isFinite = CmpIOp::create(builder, CmpIPredicate::ne, exponent, integer(255));
+  Value isFinite =
+      CmpIOp::create(builder, CmpIPredicate::ne, exponent, integer(255));
   reduced = SelectOp::create(builder, isFinite, reduced, real(NAN));
-  Value isSmall =
-      CmpFOp::create(builder, CmpFPredicate::OLT, magnitude, real(llvm::numbers::pi));
+  Value isSmall = CmpFOp::create(builder, CmpFPredicate::OLT, magnitude,
+                                 real(llvm::numbers::pi));
   return SelectOp::create(builder, isSmall, angle, reduced);
 }
 
 LogicalResult expandMathForVulkan(Operation *root) {
   root->walk([](Operation *op) {
-    if (!isa<math::SinOp, math::CosOp>(op) || !op->getResult(0).getType().isF32())
+    if (!isa<math::SinOp, math::CosOp>(op) ||
+        !op->getResult(0).getType().isF32())
       return;
     ImplicitLocOpBuilder builder(op->getLoc(), op);
     op->setOperand(0, reduceAngle(builder, op->getOperand(0)));

@@ -69,18 +69,22 @@ HostLowering::HostLowering(func::FuncOp source, StringRef name,
     : source(source), manifest(manifest), sizes(source),
       builder(source.getLoc(), source), i64(builder.getI64Type()),
       pointer(LLVM::LLVMPointerType::get(source.getContext())) {
-  target = func::FuncOp::create(builder, name, builder.getFunctionType(pointer, i64));
+  target = func::FuncOp::create(builder, name,
+                                builder.getFunctionType(pointer, i64));
   // It is long, straight and quick to run, so optimizing it only costs time.
-  target->setAttr("passthrough", builder.getStrArrayAttr({"noinline", "optnone"}));
+  target->setAttr("passthrough",
+                  builder.getStrArrayAttr({"noinline", "optnone"}));
   builder.setInsertionPointToEnd(target.addEntryBlock());
 
   unsigned scratchSlots = 0;
   for (Operation &op : source.getOps()) {
     scratchSlots = std::max(scratchSlots, op.getNumOperands() + 1);
     if (auto alloc = dyn_cast<memref::AllocOp>(op))
-      scratchSlots = std::max<unsigned>(scratchSlots, alloc.getType().getRank());
+      scratchSlots =
+          std::max<unsigned>(scratchSlots, alloc.getType().getRank());
   }
-  scratch = LLVM::AllocaOp::create(builder, pointer, i64, constant(scratchSlots));
+  scratch =
+      LLVM::AllocaOp::create(builder, pointer, i64, constant(scratchSlots));
 }
 
 Value HostLowering::getSlot(Value array, int64_t slot) {
@@ -90,22 +94,26 @@ Value HostLowering::getSlot(Value array, int64_t slot) {
 
 Value HostLowering::loadField(size_t offset, Type type) {
   auto slot = static_cast<int64_t>(offset / sizeof(int64_t));
-  return LLVM::LoadOp::create(builder, type, getSlot(target.getArgument(0), slot));
+  return LLVM::LoadOp::create(builder, type,
+                              getSlot(target.getArgument(0), slot));
 }
 
 Value HostLowering::callRuntime(size_t offset, TypeRange result,
                                 ValueRange arguments) {
-  SmallVector<Value> operands{loadField(offset, pointer), target.getArgument(0)};
+  SmallVector<Value> operands{loadField(offset, pointer),
+                              target.getArgument(0)};
   llvm::append_range(operands, arguments);
   auto type = LLVM::LLVMFunctionType::get(
-      result.empty() ? LLVM::LLVMVoidType::get(builder.getContext()) : result[0],
+      result.empty() ? LLVM::LLVMVoidType::get(builder.getContext())
+                     : result[0],
       llvm::to_vector(ValueRange(operands).drop_front().getTypes()));
   return LLVM::CallOp::create(builder, type, operands).getResult();
 }
 
 Value HostLowering::makeArray(ValueRange values) {
   for (auto [slot, value] : llvm::enumerate(values))
-    LLVM::StoreOp::create(builder, value, getSlot(scratch, static_cast<int64_t>(slot)));
+    LLVM::StoreOp::create(builder, value,
+                          getSlot(scratch, static_cast<int64_t>(slot)));
   return scratch;
 }
 
@@ -120,7 +128,8 @@ void HostLowering::readInputs() {
     mapping.map(argument,
                 type ? next() : fromSlot(builder, next(), argument.getType()));
     if (type)
-      std::generate_n(std::back_inserter(inputSizes[argument]), type.getRank(), next);
+      std::generate_n(std::back_inserter(inputSizes[argument]), type.getRank(),
+                      next);
   }
 }
 
@@ -134,25 +143,30 @@ void HostLowering::refuseUnless(Value holds, int64_t check) {
 
 void HostLowering::refuseOnOverflow() {
   if (Value flag = std::exchange(overflowed, Value()))
-    refuseUnless(arith::XOrIOp::create(builder, flag,
-                                       arith::ConstantIntOp::create(builder, 1, 1)),
-                 Manifest::kOverflowCheck);
+    refuseUnless(
+        arith::XOrIOp::create(builder, flag,
+                              arith::ConstantIntOp::create(builder, 1, 1)),
+        Manifest::kOverflowCheck);
 }
 
 template <typename Intrinsic>
 void HostLowering::lowerChecked(Operation *op) {
   Type pair = LLVM::LLVMStructType::getLiteral(builder.getContext(),
                                                {i64, builder.getI1Type()});
-  Value result = Intrinsic::create(builder, pair, mapping.lookup(op->getOperand(0)),
-                                   mapping.lookup(op->getOperand(1)));
-  mapping.map(op->getResult(0), LLVM::ExtractValueOp::create(builder, result, 0));
+  Value result =
+      Intrinsic::create(builder, pair, mapping.lookup(op->getOperand(0)),
+                        mapping.lookup(op->getOperand(1)));
+  mapping.map(op->getResult(0),
+              LLVM::ExtractValueOp::create(builder, result, 0));
   Value flag = LLVM::ExtractValueOp::create(builder, result, 1);
-  overflowed = overflowed ? arith::OrIOp::create(builder, overflowed, flag) : flag;
+  overflowed =
+      overflowed ? arith::OrIOp::create(builder, overflowed, flag) : flag;
 }
 
 void HostLowering::lowerScalar(Operation *op) {
   auto flags = dyn_cast<arith::ArithIntegerOverflowFlagsInterface>(op);
-  if (flags && flags.hasNoSignedWrap() && op->getResult(0).getType().isIndex()) {
+  if (flags && flags.hasNoSignedWrap() &&
+      op->getResult(0).getType().isIndex()) {
     if (isa<arith::AddIOp>(op))
       return lowerChecked<LLVM::SAddWithOverflowOp>(op);
     if (isa<arith::SubIOp>(op))
@@ -160,8 +174,9 @@ void HostLowering::lowerScalar(Operation *op) {
     if (isa<arith::MulIOp>(op))
       return lowerChecked<LLVM::SMulWithOverflowOp>(op);
   }
-  auto operands = llvm::map_to_vector(
-      op->getOperands(), [&](Value operand) { return mapping.lookup(operand); });
+  auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+    return mapping.lookup(operand);
+  });
   mapping.map(op->getResults(), buildScalarOp(builder, op, operands));
 }
 
@@ -177,7 +192,8 @@ void HostLowering::lowerAlloc(memref::AllocOp op) {
               result == results.end()
                   ? callRuntime(offsetof(HostCall, reserveArena), i64, shape)
                   : callRuntime(offsetof(HostCall, allocateOutput), i64,
-                                {constant(result - results.begin()), makeArray(shape)}));
+                                {constant(result - results.begin()),
+                                 makeArray(shape)}));
 }
 
 void HostLowering::lowerDispatch(DispatchOp op) {
@@ -217,7 +233,8 @@ LogicalResult HostLowering::lower(Operation *op) {
       .Case([&](memref::AllocOp alloc) { lowerAlloc(alloc); })
       .Case([&](memref::ViewOp view) {
         mapping.map(view.getResult(),
-                    arith::AddIOp::create(builder, mapping.lookup(view.getSource()),
+                    arith::AddIOp::create(builder,
+                                          mapping.lookup(view.getSource()),
                                           mapping.lookup(view.getByteShift())));
       })
       .Case([&](memref::DimOp dim) {
@@ -226,9 +243,11 @@ LogicalResult HostLowering::lower(Operation *op) {
       })
       .Case([&](ml_program::GlobalLoadConstOp load) {
         Value globals = loadField(offsetof(HostCall, globals), pointer);
-        int64_t number = manifest.getGlobalNumber(load.getGlobal().getLeafReference());
-        mapping.map(load.getResult(),
-                    LLVM::LoadOp::create(builder, i64, getSlot(globals, number)));
+        int64_t number =
+            manifest.getGlobalNumber(load.getGlobal().getLeafReference());
+        mapping.map(
+            load.getResult(),
+            LLVM::LoadOp::create(builder, i64, getSlot(globals, number)));
       })
       .Case([&](bufferization::ToBufferOp buffer) {
         mapping.map(buffer.getResult(), mapping.lookup(buffer.getTensor()));
@@ -266,10 +285,12 @@ void lowerBufferAt(BufferAtOp op, const LLVMTypeConverter &converter) {
   IRRewriter rewriter(op);
   Location loc = op.getLoc();
   Value pointer = LLVM::IntToPtrOp::create(
-      rewriter, loc, LLVM::LLVMPointerType::get(op.getContext()), op.getAddress());
+      rewriter, loc, LLVM::LLVMPointerType::get(op.getContext()),
+      op.getAddress());
   // Nothing reads the size.
   Value descriptor = MemRefDescriptor::fromStaticShape(
-      rewriter, loc, converter, cast<MemRefType>(op.getType().clone({0})), pointer);
+      rewriter, loc, converter,
+      MemRefType::get(1, op.getType().getElementType()), pointer);
   rewriter.replaceOpWithNewOp<UnrealizedConversionCastOp>(op, op.getType(),
                                                           descriptor);
 }
@@ -281,8 +302,8 @@ struct ConvertHostToLLVMPass
     SmallVector<func::FuncOp> entries;
     func::FuncOp initializer;
     for (func::FuncOp function : getHostFunctions(module))
-      (function->hasAttr(kInitializerAttr) ? initializer : entries.emplace_back()) =
-          function;
+      (function->hasAttr(kInitializerAttr) ? initializer
+                                           : entries.emplace_back()) = function;
     if (entries.size() != 1) {
       emitError(module.getLoc(), "a model must have one public function, not ")
           << entries.size();
@@ -290,15 +311,17 @@ struct ConvertHostToLLVMPass
     }
 
     Manifest manifest(module, entries.front(), initializer);
-    for (auto [function, name] : {std::pair(entries.front(), abi::kEntrySymbol),
-                                  std::pair(initializer, abi::kInitializerSymbol)}) {
+    for (auto [function, name] :
+         {std::pair(entries.front(), abi::kEntrySymbol),
+          std::pair(initializer, abi::kInitializerSymbol)}) {
       if (!function)
         continue;
       if (failed(HostLowering(function, name, manifest).run()))
         return signalPassFailure();
       function.erase();
     }
-    module->setAttr(kManifestAttr, StringAttr::get(&getContext(), manifest.finish()));
+    module->setAttr(kManifestAttr,
+                    StringAttr::get(&getContext(), manifest.finish()));
 
     LLVMTypeConverter converter(&getContext());
     module.walk([&](BufferAtOp op) { lowerBufferAt(op, converter); });

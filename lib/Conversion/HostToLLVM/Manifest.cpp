@@ -15,7 +15,9 @@ static std::string getDTypeName(Type element, bool isUnsigned) {
     return "bool";
   if (element.isBF16())
     return "bfloat16";
-  StringRef kind = isa<FloatType>(element) ? "float" : isUnsigned ? "uint" : "int";
+  StringRef kind = isa<FloatType>(element) ? "float"
+                   : isUnsigned            ? "uint"
+                                           : "int";
   return (kind + Twine(getStorageBytes(element) * 8)).str();
 }
 
@@ -24,8 +26,9 @@ static json::Object describe(Type type, bool isUnsigned) {
   if (auto shaped = dyn_cast<ShapedType>(type))
     for (int64_t size : shaped.getShape())
       shape.push_back(ShapedType::isDynamic(size) ? -1 : size);
-  return json::Object{{"dtype", getDTypeName(getElementTypeOrSelf(type), isUnsigned)},
-                      {"shape", std::move(shape)}};
+  return json::Object{
+      {"dtype", getDTypeName(getElementTypeOrSelf(type), isUnsigned)},
+      {"shape", std::move(shape)}};
 }
 
 /// Paths and names need not be valid UTF-8, but JSON must.
@@ -36,17 +39,18 @@ static std::string toText(StringRef bytes) {
 static json::Array describeResults(func::FuncOp function) {
   json::Array results;
   for (auto [number, type] : llvm::enumerate(function.getResultTypes()))
-    results.push_back(
-        describe(type, function.getResultAttr(number, kUnsignedAttr) != nullptr));
+    results.push_back(describe(
+        type, function.getResultAttr(number, kUnsignedAttr) != nullptr));
   return results;
 }
 
-Manifest::Manifest(ModuleOp module, func::FuncOp entry, func::FuncOp initializer) {
+Manifest::Manifest(ModuleOp module, func::FuncOp entry,
+                   func::FuncOp initializer) {
   json::Array inputs;
   for (BlockArgument argument : entry.getArguments()) {
-    json::Object input =
-        describe(argument.getType(),
-                 entry.getArgAttr(argument.getArgNumber(), kUnsignedAttr) != nullptr);
+    json::Object input = describe(
+        argument.getType(),
+        entry.getArgAttr(argument.getArgNumber(), kUnsignedAttr) != nullptr);
     input["name"] = toText(getArgumentName(argument));
     input["scalar"] = !isa<ShapedType>(argument.getType());
     inputs.push_back(std::move(input));
@@ -58,7 +62,8 @@ Manifest::Manifest(ModuleOp module, func::FuncOp entry, func::FuncOp initializer
   for (auto global : module.getOps<ml_program::GlobalOp>()) {
     if (!isa_and_present<ElementsAttr>(global.getValueAttr()))
       continue;
-    json::Object weight = describe(global.getType(), global->hasAttr(kUnsignedAttr));
+    json::Object weight =
+        describe(global.getType(), global->hasAttr(kUnsignedAttr));
     weight["symbol"] = toText(global.getName());
     json::Array names;
     if (auto attribute = global->getAttrOfType<ArrayAttr>(kWeightNamesAttr))

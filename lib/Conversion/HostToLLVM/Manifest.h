@@ -24,7 +24,9 @@ public:
   int64_t addCheck(CheckOpInterface check, SizeAnalysis &sizes);
   int64_t getNumChecks() const { return static_cast<int64_t>(checks.size()); }
   int64_t getKernelNumber(llvm::StringRef name);
-  bool hasGlobal(llvm::StringRef name) const { return globalNumbers.contains(name); }
+  bool hasGlobal(llvm::StringRef name) const {
+    return globalNumbers.contains(name);
+  }
   int64_t getGlobalNumber(llvm::StringRef name) const {
     return globalNumbers.at(name);
   }

@@ -66,14 +66,16 @@ void ElementEmitter::storeRoot(const Shape &index) {
   for (OpResult result : llvm::drop_begin(kernel.root->getResults())) {
     OpOperand *init = cast<linalg::GenericOp>(kernel.root)
                           .getDpsInitOperand(result.getResultNumber());
-    Shape same = indexing.getOperandElement(*init, indexing.getLoops(first)).index;
+    Shape same =
+        indexing.getOperandElement(*init, indexing.getLoops(first)).index;
     storeResult(result.getResultNumber(), same, emit({result, same}));
   }
 }
 
 void ElementEmitter::storeMatmul(Value sum) {
   const Matmul &matmul = *kernel.matmul;
-  sum = buildCombine(builder(), arith::AtomicRMWKind::addf, emit(matmul.init), sum);
+  sum = buildCombine(builder(), arith::AtomicRMWKind::addf, emit(matmul.init),
+                     sum);
   inScope([&] {
     stopHoisting();
     matmulResult = sum;
@@ -99,15 +101,19 @@ void ElementEmitter::storeScanLine() {
     Value total = buildCombine(builder(), op.getKind(), before, inBlock);
     storeResult(0, kernel.loops, total);
     Value endsBlock = build(eq(mod(position + 1, kSumBlock), 0));
-    return Values{arith::SelectOp::create(builder(), endsBlock, total, before),
-                  arith::SelectOp::create(builder(), endsBlock, identity, inBlock)};
+    return Values{
+        arith::SelectOp::create(builder(), endsBlock, total, before),
+        arith::SelectOp::create(builder(), endsBlock, identity, inBlock)};
   });
 }
 
 void ElementEmitter::reportFailure(unsigned check, Value offender) {
   Value status = buildBuffer(statusAddress, builder().getI64Type());
   int64_t first = check * int64_t{2};
-  Value code = arith::ConstantIntOp::create(builder(), offender ? abi::CheckStatus::FailedWithValue : abi::CheckStatus::Failed, 64);
+  Value code = arith::ConstantIntOp::create(
+      builder(),
+      offender ? abi::CheckStatus::FailedWithValue : abi::CheckStatus::Failed,
+      64);
   memref::StoreOp::create(builder(), code, status, build(first));
   if (offender)
     memref::StoreOp::create(builder(), offender, status, build(first + 1));
@@ -151,7 +157,8 @@ Value ElementEmitter::compute(const Element &element) {
   if (getViewedOperand(op))
     return emit(indexing.getViewedElement(element));
   if (auto insert = dyn_cast<tensor::InsertSliceOp>(op)) {
-    ElementIndexing::Insertion where = indexing.getInsertion(insert, element.index);
+    ElementIndexing::Insertion where =
+        indexing.getInsertion(insert, element.index);
     return choose(
         where.isInside, getComputeType(type),
         [&] { return emit({insert.getSource(), where.sourceIndex}); },
@@ -182,10 +189,13 @@ LoopEmitter::Values ElementEmitter::computeGeneric(linalg::GenericOp op,
     std::optional<Combiner> combiner = matchCombiner(op);
     if (!combiner)
       return loop(reduced, inits, [&](ValueRange carried) {
-        return llvm::map_to_vector(emitBody(op, loops, carried, yielded),
-                                   [&](Value value) { return fillLanes(value); });
+        return llvm::map_to_vector(
+            emitBody(op, loops, carried, yielded),
+            [&](Value value) { return fillLanes(value); });
       });
-    auto element = [&] { return emitBody(op, loops, {}, combiner->element)[0]; };
+    auto element = [&] {
+      return emitBody(op, loops, {}, combiner->element)[0];
+    };
     Value total =
         reduce({combiner->kind, combiner->element.getType(), element}, reduced);
     return {buildCombine(builder(), combiner->kind, inits[0], total)};
@@ -205,7 +215,8 @@ Value ElementEmitter::reduceInOrder(const Reduction &reduction,
                                     ArrayRef<Expr> loops) {
   if (loops.empty())
     return reduction.element();
-  Value identity = buildIdentity(builder(), reduction.kind, getElementTypeOrSelf(reduction.type));
+  Value identity = buildIdentity(builder(), reduction.kind,
+                                 getElementTypeOrSelf(reduction.type));
   if (isa<VectorType>(reduction.type))
     identity = vector::BroadcastOp::create(builder(), reduction.type, identity);
   identity = fillLanes(identity);
@@ -215,8 +226,8 @@ Value ElementEmitter::reduceInOrder(const Reduction &reduction,
     return loop(variable, bounds[0], bounds[1], bounds[2], identity,
                 [&](ValueRange carried) {
                   Value value = next();
-                  return Values{
-                      buildCombine(builder(), reduction.kind, carried[0], value)};
+                  return Values{buildCombine(builder(), reduction.kind,
+                                             carried[0], value)};
                 })[0];
   };
 
@@ -259,15 +270,17 @@ Value ElementEmitter::emitOuterScalar(Value scalar) {
 Value ElementEmitter::emitExtract(Value tensor, ValueRange indices) {
   Shape index = indexing.createLoops(indexing.getShape(tensor));
   for (auto [symbol, value] : llvm::zip_equal(index, indices))
-    bind(symbol, arith::IndexCastOp::create(
-                     builder(), withLanesOf(value, builder().getIndexType()), value));
+    bind(symbol,
+         arith::IndexCastOp::create(
+             builder(), withLanesOf(value, builder().getIndexType()), value));
   return emit({tensor, index});
 }
 
 LoopEmitter::Values ElementEmitter::emitAssert(AssertOp check,
                                                const Values &operands) {
   Value holds = operands.front();
-  auto selectLanes = [&](Value condition, Value onTrue, Value onFalse) -> Value {
+  auto selectLanes = [&](Value condition, Value onTrue,
+                         Value onFalse) -> Value {
     Value all[] = {condition, onTrue, onFalse};
     matchLanes(builder(), builder().getLoc(), all);
     return arith::SelectOp::create(builder(), all[0], all[1], all[2]);
@@ -312,9 +325,10 @@ LoopEmitter::Values ElementEmitter::emitBody(linalg::GenericOp op,
   };
 
   // A reordered reduction does its last op elsewhere.
-  Operation *combiner = isReduction(op) && accumulators.empty()
-                            ? body->getTerminator()->getOperand(0).getDefiningOp()
-                            : nullptr;
+  Operation *combiner =
+      isReduction(op) && accumulators.empty()
+          ? body->getTerminator()->getOperand(0).getDefiningOp()
+          : nullptr;
   for (Operation &nested : body->without_terminator()) {
     if (&nested == combiner)
       continue;
@@ -327,7 +341,8 @@ LoopEmitter::Values ElementEmitter::emitBody(linalg::GenericOp op,
     else if (auto assume = dyn_cast<AssumeOp>(nested))
       results = llvm::map_to_vector(assume.getProtectedValues(), get);
     else if (auto check = dyn_cast<AssertOp>(nested))
-      results = emitAssert(check, llvm::map_to_vector(nested.getOperands(), get));
+      results =
+          emitAssert(check, llvm::map_to_vector(nested.getOperands(), get));
     else
       results = buildScalarOp(builder(), &nested,
                               llvm::map_to_vector(nested.getOperands(), get));

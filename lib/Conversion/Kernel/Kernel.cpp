@@ -110,7 +110,8 @@ void Kernel::findRows(const Element &element, Expr step) {
   }
 
   Shape opLoops;
-  SmallVector<ElementIndexing::Read> reads = indexing.getReads(element, opLoops);
+  SmallVector<ElementIndexing::Read> reads =
+      indexing.getReads(element, opLoops);
   if (isReduction(op)) {
     Shape reduced = getReducedLoops(cast<linalg::GenericOp>(op), opLoops);
     Expr length = indexing.getTripCount(reduced);
@@ -119,7 +120,8 @@ void Kernel::findRows(const Element &element, Expr step) {
       rows = Rows{rank, length};
     rows->rank = std::max(rows->rank, rank);
     rows->length = facts.simplify(max(rows->length, length));
-    work = work + indexing.getTripCount(ArrayRef(loops).take_front(rank)) * length;
+    work =
+        work + indexing.getTripCount(ArrayRef(loops).take_front(rank)) * length;
     step = reduced.empty() ? Expr() : reduced.back();
   }
   for (const ElementIndexing::Read &read : reads)
@@ -151,9 +153,10 @@ static void describeLaunch(DispatchOp launch, Kernel &kernel,
     return launch.getInputs()[argument.getArgNumber()];
   };
   // Task counts are below element counts, and `work` is only a hint.
-  ExprBuilder exprs(builder, launch.getLoc(),
-                    kernel.sizes.getFacts(kernel.function.front().getTerminator()),
-                    getInput, ExprBuilder::Overflow::Wraps);
+  ExprBuilder exprs(
+      builder, launch.getLoc(),
+      kernel.sizes.getFacts(kernel.function.front().getTerminator()), getInput,
+      ExprBuilder::Overflow::Wraps);
   launch.getTasksMutable().assign(
       exprs.build(select(kernel.isEmpty, kernel.constant(0), lowered.tasks)));
   launch.getWorkMutable().assign(exprs.build(kernel.work));
@@ -170,8 +173,9 @@ LogicalResult
 lowerKernels(ModuleOp module,
              function_ref<LoweredKernel(Kernel &, OpBuilder &)> lower) {
   DenseMap<StringRef, SmallVector<DispatchOp>> launches;
-  module.walk(
-      [&](DispatchOp launch) { launches[launch.getKernel()].push_back(launch); });
+  module.walk([&](DispatchOp launch) {
+    launches[launch.getKernel()].push_back(launch);
+  });
   for (auto function :
        llvm::make_early_inc_range(module.getOps<func::FuncOp>())) {
     if (!function->hasAttr(kKernelAttr) || function.isExternal())

@@ -17,9 +17,8 @@ static bool isVector(Value value) { return isa<VectorType>(value.getType()); }
 
 LoopEmitter::LoopEmitter(Kernel &kernel, Block *entry)
     : kernel(kernel), indexing(kernel.indexing), facts(kernel.facts),
-      current(&entryScope),
-      entryBuilder(
-          ImplicitLocOpBuilder::atBlockEnd(kernel.function.getLoc(), entry)) {
+      current(&entryScope), entryBuilder(ImplicitLocOpBuilder::atBlockEnd(
+                                kernel.function.getLoc(), entry)) {
   entryScope.builder = &entryBuilder;
   entryScope.stopsHoisting = true;
 }
@@ -120,8 +119,8 @@ LoopEmitter::Values LoopEmitter::loop(Expr variable, Value begin, Value end,
   return op.getResults();
 }
 
-LoopEmitter::Values LoopEmitter::loop(ArrayRef<Expr> variables, ValueRange inits,
-                                      LoopBody body) {
+LoopEmitter::Values LoopEmitter::loop(ArrayRef<Expr> variables,
+                                      ValueRange inits, LoopBody body) {
   if (variables.empty())
     return body(inits);
   auto inner = [&](ValueRange carried) {
@@ -164,7 +163,8 @@ void LoopEmitter::when(Expr condition, Body body) {
 /// Uses that `x >= 0` is `x // width >= 0`, which has no lane in it when the
 /// boundary falls between vectors.
 Expr LoopEmitter::removeLane(Expr condition) {
-  if (condition.getKind() == ExprKind::And || condition.getKind() == ExprKind::Or)
+  if (condition.getKind() == ExprKind::And ||
+      condition.getKind() == ExprKind::Or)
     return condition.mapChildren([&](Expr part) { return removeLane(part); });
   if (condition.getKind() != ExprKind::NonNegative || !isVarying(condition))
     return condition;
@@ -180,7 +180,8 @@ Value LoopEmitter::choose(Expr condition, Type scalar,
     return condition.isTrue() ? onTrue() : onFalse();
   condition = removeLane(resolve(condition));
   if (!isVarying(condition)) {
-    Type type = hasLanes() ? VectorType::get(current->lanes.width, scalar) : scalar;
+    Type type =
+        hasLanes() ? VectorType::get(current->lanes.width, scalar) : scalar;
     auto op = scf::IfOp::create(builder(), type, build(condition),
                                 /*withElseRegion=*/true);
     for (auto side : {std::pair(op.thenBlock(), onTrue),
@@ -219,8 +220,9 @@ void LoopEmitter::spreadOverLanes(Expr variable, Expr first, int64_t width,
         builder(), VectorType::get(width, builder().getI1Type()),
         build(min(extent - first, kernel.constant(width))));
   current->lanes = lanes;
-  bind(lanes.lane, vector::StepOp::create(
-                       builder(), VectorType::get(width, builder().getIndexType())));
+  bind(lanes.lane,
+       vector::StepOp::create(
+           builder(), VectorType::get(width, builder().getIndexType())));
   define(variable, first + lanes.lane);
 }
 
@@ -268,7 +270,8 @@ Value LoopEmitter::load(Value buffer, Expr offset) {
   offset = resolve(offset);
   if (!isVarying(offset))
     return memref::LoadOp::create(builder(), buffer, build(offset));
-  auto type = VectorType::get(current->lanes.width, getElementTypeOrSelf(buffer));
+  auto type =
+      VectorType::get(current->lanes.width, getElementTypeOrSelf(buffer));
   Expr start = getContiguousStart(offset);
   if (start && !getMask())
     return vector::LoadOp::create(builder(), type, buffer, build(start));
@@ -277,8 +280,8 @@ Value LoopEmitter::load(Value buffer, Expr offset) {
     return vector::MaskedLoadOp::create(builder(), type, buffer, build(start),
                                         mask, zero);
   Value origin = build(0);
-  return vector::GatherOp::create(builder(), type, buffer, origin, build(offset),
-                                  mask, zero);
+  return vector::GatherOp::create(builder(), type, buffer, origin,
+                                  build(offset), mask, zero);
 }
 
 void LoopEmitter::store(Value value, Value buffer, Expr offset) {

@@ -74,7 +74,9 @@ Value toStorage(ImplicitLocOpBuilder &builder, Value computed, Type element) {
     return computed;
   // Round to nearest, ties to even.
   Value bits = convert<BitcastOp>(builder, computed, builder.getI32Type());
-  auto constant = [&](int64_t value) { return buildLike(builder, bits, value); };
+  auto constant = [&](int64_t value) {
+    return buildLike(builder, bits, value);
+  };
   Value isOdd = AndIOp::create(
       builder, ShRUIOp::create(builder, bits, constant(16)), constant(1));
   Value rounded = AddIOp::create(
@@ -92,11 +94,14 @@ static Type getBitsType(Type scalar) {
 
 Value fromSlot(ImplicitLocOpBuilder &builder, Value slot, Type scalar) {
   Value bits = convert<TruncIOp>(builder, slot, getBitsType(scalar));
-  return fromStorage(builder, convert<BitcastOp>(builder, bits, getStorageType(scalar)), scalar);
+  return fromStorage(builder,
+                     convert<BitcastOp>(builder, bits, getStorageType(scalar)),
+                     scalar);
 }
 
 Value toSlot(ImplicitLocOpBuilder &builder, Value computed, Type scalar) {
-  Value bits = convert<BitcastOp>(builder, toStorage(builder, computed, scalar), getBitsType(scalar));
+  Value bits = convert<BitcastOp>(builder, toStorage(builder, computed, scalar),
+                                  getBitsType(scalar));
   return convert<ExtUIOp>(builder, bits, builder.getI64Type());
 }
 
@@ -126,7 +131,8 @@ static Value truncateToInteger(ImplicitLocOpBuilder &builder, Value value,
       createScalarOrSplatConstant(builder, builder.getLoc(), value.getType(),
                                   limit));
   Value wide = convert<FPToSIOp>(builder, value, builder.getI64Type());
-  wide = SelectOp::create(builder, fits, wide, buildLike(builder, wide, INT64_MIN));
+  wide = SelectOp::create(builder, fits, wide,
+                          buildLike(builder, wide, INT64_MIN));
   return convert<TruncIOp>(builder, wide, element);
 }
 
@@ -140,14 +146,15 @@ static Value buildCast(ImplicitLocOpBuilder &builder, Operation *op,
   if (isa<IndexCastUIOp>(op))
     return resize<ExtUIOp, TruncIOp>(builder, operand, computed);
   if (isa<ExtFOp, TruncFOp>(op))
-    return roundTo(builder, resize<ExtFOp, TruncFOp>(builder, operand, computed),
-                   to);
+    return roundTo(builder,
+                   resize<ExtFOp, TruncFOp>(builder, operand, computed), to);
   if (isa<FPToSIOp>(op) || (isa<FPToUIOp>(op) && !to.isInteger(64)))
     return truncateToInteger(builder, operand, to);
   if (!isa<BitcastOp>(op))
     return {};
   return fromStorage(builder,
-                     convert<BitcastOp>(builder, toStorage(builder, operand, from),
+                     convert<BitcastOp>(builder,
+                                        toStorage(builder, operand, from),
                                         getStorageType(to)),
                      to);
 }
@@ -167,7 +174,8 @@ static Value makeDivisorSafe(ImplicitLocOpBuilder &builder, Operation *op,
         builder, traps,
         AndIOp::create(builder, equals(dividend, least), equals(divisor, -1)));
   }
-  return SelectOp::create(builder, traps, buildLike(builder, divisor, 1), divisor);
+  return SelectOp::create(builder, traps, buildLike(builder, divisor, 1),
+                          divisor);
 }
 
 static Value buildConstant(ImplicitLocOpBuilder &builder, Attribute value,
@@ -177,7 +185,8 @@ static Value buildConstant(ImplicitLocOpBuilder &builder, Attribute value,
     return ConstantOp::create(
         builder, builder.getFloatAttr(type, number.getValueAsDouble()));
   return ConstantOp::create(
-      builder, builder.getIntegerAttr(type, cast<IntegerAttr>(value).getValue()));
+      builder,
+      builder.getIntegerAttr(type, cast<IntegerAttr>(value).getValue()));
 }
 
 SmallVector<Value> buildScalarOp(ImplicitLocOpBuilder &builder, Operation *op,
@@ -186,7 +195,8 @@ SmallVector<Value> buildScalarOp(ImplicitLocOpBuilder &builder, Operation *op,
     Attribute value = constant.getValue();
     if (auto splat = dyn_cast<SplatElementsAttr>(value))
       value = splat.getSplatValue<Attribute>();
-    return {buildConstant(builder, value, getElementTypeOrSelf(constant.getType()))};
+    return {buildConstant(builder, value,
+                          getElementTypeOrSelf(constant.getType()))};
   }
   matchLanes(builder, builder.getLoc(), operands);
   if (Value cast = buildCast(builder, op, operands.front()))
@@ -201,8 +211,9 @@ SmallVector<Value> buildScalarOp(ImplicitLocOpBuilder &builder, Operation *op,
   NamedAttrList attributes(op->getAttrDictionary());
   if (auto flags = dyn_cast<ArithIntegerOverflowFlagsInterface>(op))
     attributes.erase(flags.getIntegerOverflowAttrName());
-  Operation *copy = builder.OpBuilder::create(
-      builder.getLoc(), op->getName().getIdentifier(), operands, types, attributes);
+  Operation *copy =
+      builder.OpBuilder::create(builder.getLoc(), op->getName().getIdentifier(),
+                                operands, types, attributes);
   SmallVector<Value> results(copy->getResults());
   if (!isa<SelectOp>(op))
     for (auto [result, type] : llvm::zip_equal(results, op->getResultTypes()))
@@ -214,7 +225,8 @@ Value buildCombine(ImplicitLocOpBuilder &builder, AtomicRMWKind kind, Value lhs,
                    Value rhs) {
   Value operands[] = {lhs, rhs};
   matchLanes(builder, builder.getLoc(), operands);
-  return getReductionOp(kind, builder, builder.getLoc(), operands[0], operands[1]);
+  return getReductionOp(kind, builder, builder.getLoc(), operands[0],
+                        operands[1]);
 }
 
 Value buildIdentity(ImplicitLocOpBuilder &builder, AtomicRMWKind kind,

@@ -29,9 +29,9 @@ private:
   void setWorkgroupSize(int64_t size);
   /// Gives each iteration of the loops to one thread of the grid.
   Expr forEachOnOneThread(llvm::ArrayRef<Expr> loops, Body body);
-  /// Spreads the iterations of the loops over the threads of a workgroup.
-  Values shareOut(llvm::ArrayRef<Expr> loops, mlir::ValueRange inits,
-                  LoopBody body);
+  /// The threads of a workgroup take the iterations of the loops in turns.
+  Expr createTurns(llvm::ArrayRef<Expr> loops);
+  void takeTurn(llvm::ArrayRef<Expr> loops, Expr turn, Body body);
   mlir::Value reduce(const Reduction &reduction,
                      llvm::ArrayRef<Expr> loops) override;
   mlir::Value combineThreads(const Reduction &reduction, mlir::Value partial);

@@ -6,8 +6,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Kernel/Numerics.h"
 #include "GPUEmitter.h"
+#include "Kernel/Numerics.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -98,21 +98,23 @@ bool MatmulEmitter::isVectorizable(const Side &side, Expr along) {
     return false;
   Element source = *kernel.findInMemory(side.element);
   return getElementTypeOrSelf(source.tensor).isF32() &&
-         kernel.facts.proves(
-             logicalAnd(eq(mod(indexing.getExtent(along), kBlock), 0),
-                        eq(mod(indexing.getOffset(source) - along, kBlock), 0)));
+         kernel.facts.proves(logicalAnd(
+             eq(mod(indexing.getExtent(along), kBlock), 0),
+             eq(mod(indexing.getOffset(source) - along, kBlock), 0)));
 }
 
 void MatmulEmitter::stage(const Side &side) {
   bool isAlongSlab = !isAdjacent(side, side.variable);
-  auto [across, group] = divMod(
-      emitter.getThread(), kernel.constant((isAlongSlab ? kSlab : kTile) / kBlock));
+  auto [across, group] =
+      divMod(emitter.getThread(),
+             kernel.constant((isAlongSlab ? kSlab : kTile) / kBlock));
   // The position in the tile and in the slab of this thread's elements.
   auto locate = [&, across = across, group = group](int64_t element) {
     Expr along = group * kBlock + element;
     return isAlongSlab ? std::pair(across, along) : std::pair(along, across);
   };
-  auto loadOrZero = [&](int64_t element, Type loaded, function_ref<Value()> load) {
+  auto loadOrZero = [&](int64_t element, Type loaded,
+                        function_ref<Value()> load) {
     Expr position = side.tile * kTile + locate(element).first;
     Expr step = slab * kSlab + locate(element).second;
     Value exists = emitter.build(logicalAnd(isInRange(side.variable, position),
@@ -139,7 +141,8 @@ void MatmulEmitter::stage(const Side &side) {
   for (int64_t element : llvm::seq(kBlock)) {
     Value value =
         four ? vector::ExtractOp::create(emitter.builder(), four, element)
-             : loadOrZero(element, type, [&] { return emitter.emit(side.element); });
+             : loadOrZero(element, type,
+                          [&] { return emitter.emit(side.element); });
     auto [inTile, inSlab] = locate(element);
     emitter.store(value, side.shared, inSlab * kTile + inTile);
   }
@@ -168,16 +171,17 @@ void MatmulEmitter::storeBlock(ValueRange sums) {
   emitter.forEach(element, [&] {
     Expr row = left.getFirst() + floorDiv(element, kBlock);
     Expr column = right.getFirst() + mod(element, kBlock);
-    Expr exists =
-        logicalAnd(isInRange(matmul.row, row), isInRange(matmul.column, column));
+    Expr exists = logicalAnd(isInRange(matmul.row, row),
+                             isInRange(matmul.column, column));
     emitter.when(exists, [&] {
       emitter.markDivergent();
       emitter.bind(matmul.row, emitter.build(row));
       emitter.bind(matmul.column, emitter.build(column));
       Value sum = sums.front();
       for (int64_t other : llvm::seq<int64_t>(1, kBlock * kBlock))
-        sum = arith::SelectOp::create(
-            emitter.builder(), emitter.build(eq(element, other)), sums[other], sum);
+        sum = arith::SelectOp::create(emitter.builder(),
+                                      emitter.build(eq(element, other)),
+                                      sums[other], sum);
       emitter.storeMatmul(sum);
     });
   });

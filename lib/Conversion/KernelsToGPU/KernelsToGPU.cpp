@@ -1,7 +1,7 @@
 //===- KernelsToGPU.cpp - Kernels as gpu.func -----------------------------===//
 
-#include "Kernel/Numerics.h"
 #include "GPUEmitter.h"
+#include "Kernel/Numerics.h"
 
 #include "symshape/Conversion/Passes.h"
 
@@ -27,7 +27,8 @@ GPUEmitter::GPUEmitter(Kernel &kernel, gpu::GPUFuncOp function)
 
 void GPUEmitter::setWorkgroupSize(int64_t size) {
   workgroupSize = size;
-  function.setKnownBlockSize(ArrayRef<int32_t>{static_cast<int32_t>(size), 1, 1});
+  function.setKnownBlockSize(
+      ArrayRef<int32_t>{static_cast<int32_t>(size), 1, 1});
   thread = indexing.createLoop(kernel.constant(size));
   bind(thread, gpu::ThreadIdOp::create(builder(), gpu::Dimension::x));
 }
@@ -55,7 +56,8 @@ Expr GPUEmitter::forEachTask(ArrayRef<Expr> loops, Body body) {
 
 Expr GPUEmitter::forEachOnOneThread(ArrayRef<Expr> loops, Body body) {
   Expr count = indexing.getTripCount(loops);
-  Expr group = indexing.createLoop(facts.simplify(ceilDiv(count, workgroupSize)));
+  Expr group =
+      indexing.createLoop(facts.simplify(ceilDiv(count, workgroupSize)));
   return forEachTask(group, [&] {
     Expr position = group * workgroupSize + thread;
     when(lt(position, count), [&] {
@@ -68,17 +70,19 @@ Expr GPUEmitter::forEachOnOneThread(ArrayRef<Expr> loops, Body body) {
   });
 }
 
-LoopEmitter::Values GPUEmitter::shareOut(ArrayRef<Expr> loops, ValueRange inits,
-                                         LoopBody body) {
-  Expr count = indexing.getTripCount(loops);
-  Expr iteration = indexing.createLoop(count);
-  Value first = build(thread), end = build(count);
-  return loop(iteration, first, end, build(workgroupSize), inits,
-              [&](ValueRange carried) {
-                markDivergent();
-                bindDigits(loops, iteration);
-                return body(carried);
-              });
+Expr GPUEmitter::createTurns(ArrayRef<Expr> loops) {
+  return indexing.createLoop(facts.simplify(
+      ceilDiv(indexing.getTripCount(loops) - thread, workgroupSize)));
+}
+
+void GPUEmitter::takeTurn(ArrayRef<Expr> loops, Expr turn, Body body) {
+  inScope([&] {
+    markDivergent();
+    Expr iteration = indexing.createLoop(indexing.getTripCount(loops));
+    bind(iteration, build(turn * workgroupSize + thread));
+    bindDigits(loops, iteration);
+    body();
+  });
 }
 
 /// The subgroup operation that agrees with `reduction`, on NaN too.
@@ -108,8 +112,8 @@ Value GPUEmitter::combineThreads(const Reduction &reduction, Value partial) {
     slot = gpu::SubgroupIdOp::create(builder(), IntegerAttr());
     numSlots = gpu::NumSubgroupsOp::create(builder(), IntegerAttr());
     Value lane = gpu::LaneIdOp::create(builder(), IntegerAttr());
-    writes =
-        arith::CmpIOp::create(builder(), arith::CmpIPredicate::eq, lane, build(0));
+    writes = arith::CmpIOp::create(builder(), arith::CmpIPredicate::eq, lane,
+                                   build(0));
   }
   branch(writes, {}, [&] {
     memref::StoreOp::create(
@@ -122,7 +126,8 @@ Value GPUEmitter::combineThreads(const Reduction &reduction, Value partial) {
   Value first = build(0);
   Value total =
       loop(position, first, numSlots, build(1), identity, [&](ValueRange sum) {
-        Value next = fromStorage(builder(), load(shared, position), reduction.type);
+        Value next =
+            fromStorage(builder(), load(shared, position), reduction.type);
         return Values{buildCombine(builder(), reduction.kind, sum[0], next)};
       })[0];
   // The next task writes to the same slots.
@@ -133,12 +138,15 @@ Value GPUEmitter::combineThreads(const Reduction &reduction, Value partial) {
 Value GPUEmitter::reduce(const Reduction &reduction, ArrayRef<Expr> loops) {
   if (isDivergent() || loops.empty())
     return reduceInOrder(reduction, loops);
-  Value identity = buildIdentity(builder(), reduction.kind, reduction.type);
-  Values partial = shareOut(loops, identity, [&](ValueRange carried) {
-    Value next = reduction.element();
-    return Values{buildCombine(builder(), reduction.kind, carried[0], next)};
-  });
-  return combineThreads(reduction, partial[0]);
+  Expr turn = createTurns(loops);
+  auto element = [&] {
+    Value value;
+    takeTurn(loops, turn, [&] { value = reduction.element(); });
+    return value;
+  };
+  return combineThreads(
+      reduction,
+      reduceInOrder({reduction.kind, reduction.type, element}, turn));
 }
 
 Expr GPUEmitter::emitRows() {
@@ -146,10 +154,10 @@ Expr GPUEmitter::emitRows() {
   bool isShort = facts.proves(le(kernel.rows->length, kShortRow));
   setWorkgroupSize(isShort ? kSmallWorkgroup : kLargeWorkgroup);
   return forEachTask(loops.take_front(kernel.rows->rank), [&] {
-    shareOut(loops.drop_front(kernel.rows->rank), {}, [&](ValueRange) {
-      storeRoot(kernel.loops);
-      return Values();
-    });
+    ArrayRef<Expr> inRow = loops.drop_front(kernel.rows->rank);
+    Expr turn = createTurns(inRow);
+    forEach(turn,
+            [&] { takeTurn(inRow, turn, [&] { storeRoot(kernel.loops); }); });
   });
 }
 
@@ -181,12 +189,12 @@ void GPUEmitter::emitCutLoopCheck() {
   Value step = build(1), first = build(0);
   Value passes = arith::AddIOp::create(builder(), zero, build(2));
   // Doubling is not a recurrence that compilers solve in closed form.
-  Value doubled = loop(kernel.constant(0), first, passes, step, step,
-                       [&](ValueRange carried) {
-                         return Values{arith::AddIOp::create(builder(), carried[0], carried[0])};
-                       })[0];
-  Value wasCut =
-      arith::CmpIOp::create(builder(), arith::CmpIPredicate::ne, doubled, build(4));
+  Value doubled = loop(
+      kernel.constant(0), first, passes, step, step, [&](ValueRange carried) {
+        return Values{arith::AddIOp::create(builder(), carried[0], carried[0])};
+      })[0];
+  Value wasCut = arith::CmpIOp::create(builder(), arith::CmpIPredicate::ne,
+                                       doubled, build(4));
   branch(wasCut, {}, [&] {
     reportFailure(getNumChecks());
     return Values();
@@ -208,8 +216,9 @@ static bool fitsNarrowIndices(Kernel &kernel, gpu::GPUFuncOp function) {
     auto generic = dyn_cast<linalg::GenericOp>(op);
     Shape reduced;
     if (generic)
-      reduced = getReducedLoops(generic, kernel.indexing.createLoops(
-                                             kernel.indexing.getLoopExtents(generic)));
+      reduced = getReducedLoops(
+          generic,
+          kernel.indexing.createLoops(kernel.indexing.getLoopExtents(generic)));
     return fits(kernel.indexing.getTripCount(reduced)) &&
            (isa<arith::ConstantIndexOp>(op) ||
             llvm::all_of(op.getResults(), valueFits));
@@ -230,10 +239,12 @@ struct ConvertKernelsToGPUPass
 
   LoweredKernel lower(Kernel &kernel, OpBuilder &builder) {
     Location loc = kernel.function.getLoc();
-    auto module = gpu::GPUModuleOp::create(builder, loc, kernel.function.getName());
+    auto module =
+        gpu::GPUModuleOp::create(builder, loc, kernel.function.getName());
     builder.setInsertionPointToStart(module.getBody());
     auto function = gpu::GPUFuncOp::create(
-        builder, loc, "main", builder.getFunctionType(builder.getI64Type(), {}));
+        builder, loc, "main",
+        builder.getFunctionType(builder.getI64Type(), {}));
     function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
                       builder.getUnitAttr());
 
@@ -245,15 +256,17 @@ struct ConvertKernelsToGPUPass
                            "newer driver, or smaller inputs";
     }
     gpu::ReturnOp::create(emitter.builder());
-    module->setAttr(kIndexBitsAttr, builder.getI32IntegerAttr(
-                                        fitsNarrowIndices(kernel, function) ? 32 : 64));
+    module->setAttr(kIndexBitsAttr,
+                    builder.getI32IntegerAttr(
+                        fitsNarrowIndices(kernel, function) ? 32 : 64));
     return lowered;
   }
 
   void runOnOperation() override {
-    if (failed(lowerKernels(getOperation(), [&](Kernel &kernel, OpBuilder &builder) {
-          return lower(kernel, builder);
-        })))
+    if (failed(lowerKernels(getOperation(),
+                            [&](Kernel &kernel, OpBuilder &builder) {
+                              return lower(kernel, builder);
+                            })))
       signalPassFailure();
   }
 };

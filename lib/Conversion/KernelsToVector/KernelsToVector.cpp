@@ -54,12 +54,14 @@ Value VectorEmitter::reduce(const Reduction &reduction, ArrayRef<Expr> loops) {
       if (Value mask = getMask())
         value = arith::SelectOp::create(
             builder(), mask, value,
-            fillLanes(buildIdentity(builder(), reduction.kind, reduction.type)));
+            fillLanes(
+                buildIdentity(builder(), reduction.kind, reduction.type)));
     });
     return value;
   };
   Value lanes = reduceInOrder(
-      {reduction.kind, VectorType::get(width, reduction.type), emitVector}, outer);
+      {reduction.kind, VectorType::get(width, reduction.type), emitVector},
+      outer);
   return vector::getVectorReductionOp(reduction.kind, builder(),
                                       builder().getLoc(), lanes);
 }
@@ -138,11 +140,13 @@ struct ConvertKernelsToVectorPass
     populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
       return llvm::is_contained({math::ExpOp::getOperationName(),
                                  math::ErfOp::getOperationName(),
-                                 math::TanhOp::getOperationName()}, name);
+                                 math::TanhOp::getOperationName()},
+                                name);
     });
     FrozenRewritePatternSet frozen(std::move(patterns));
     for (auto function : getOperation().getOps<func::FuncOp>())
-      if (function->hasAttr(kKernelAttr) && failed(applyPatternsGreedily(function, frozen)))
+      if (function->hasAttr(kKernelAttr) &&
+          failed(applyPatternsGreedily(function, frozen)))
         return signalPassFailure();
   }
 };

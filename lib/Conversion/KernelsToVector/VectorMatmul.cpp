@@ -96,7 +96,8 @@ Value MatmulEmitter::loadRightVector(int64_t vector) {
 }
 
 void MatmulEmitter::multiply(int64_t rowCount) {
-  Values zeros(rowCount * shape.vectors, buildZero(emitter.builder(), vectorType));
+  Values zeros(rowCount * shape.vectors,
+               buildZero(emitter.builder(), vectorType));
   Values results = emitter.loop(matmul.step, zeros, [&](ValueRange carried) {
     Values next(carried), right;
     emitter.inScope([&] {
@@ -107,11 +108,12 @@ void MatmulEmitter::multiply(int64_t rowCount) {
       for (int64_t row : llvm::seq(rowCount)) {
         emitter.inScope([&] {
           emitter.define(matmul.row, firstRow + row);
-          Value left = vector::BroadcastOp::create(emitter.builder(), vectorType,
-                                                   emitter.emit(matmul.lhs));
+          Value left = vector::BroadcastOp::create(
+              emitter.builder(), vectorType, emitter.emit(matmul.lhs));
           for (int64_t vector : llvm::seq(shape.vectors)) {
             Value &sum = next[row * shape.vectors + vector];
-            sum = vector::FMAOp::create(emitter.builder(), left, right[vector], sum);
+            sum = vector::FMAOp::create(emitter.builder(), left, right[vector],
+                                        sum);
           }
         });
       }
@@ -146,10 +148,10 @@ void MatmulEmitter::storeTile() {
 }
 
 Expr MatmulEmitter::emit() {
-  sums = memref::AllocaOp::create(
-      emitter.builder(),
-      MemRefType::get(shape.rows * shape.getWidth(), vectorType.getElementType()),
-      emitter.builder().getI64IntegerAttr(64));
+  sums = memref::AllocaOp::create(emitter.builder(),
+                                  MemRefType::get(shape.rows * shape.getWidth(),
+                                                  vectorType.getElementType()),
+                                  emitter.builder().getI64IntegerAttr(64));
   Shape loops = matmul.batch;
   loops.append({panel, tile});
   return emitter.forEachTask(loops, [&] {
@@ -160,7 +162,8 @@ Expr MatmulEmitter::emit() {
     emitter.bind(firstRow, emitter.build(tile * height + min(tile, taller)));
     emitter.bind(numRows, emitter.build(tileHeight));
     for (int64_t rowCount : llvm::seq_inclusive<int64_t>(1, shape.rows))
-      if (!kernel.facts.proves(logicalOr(ne(tileHeight, rowCount), lt(rows, rowCount))))
+      if (!kernel.facts.proves(
+              logicalOr(ne(tileHeight, rowCount), lt(rows, rowCount))))
         emitter.when(eq(numRows, rowCount), [&] { multiply(rowCount); });
     storeTile();
   });

@@ -83,8 +83,8 @@ Value lowerScan(OpBuilder &builder, ScanOp op) {
                        ValueRange carried) {
     auto extract = [&](Value at) -> Value {
       offsets[op.getDim()] = at;
-      return tensor::ExtractSliceOp::create(body, loc, carried[0], offsets, sizes,
-                                            strides);
+      return tensor::ExtractSliceOp::create(body, loc, carried[0], offsets,
+                                            sizes, strides);
     };
     Value before = extract(arith::SubIOp::create(body, loc, position, step));
     Value here = extract(position);
@@ -110,7 +110,8 @@ SmallVector<Value> lower(Operation *op, SizeAnalysis &sizes) {
         return Values{tensor::DimOp::create(builder, op->getLoc(),
                                             size.getSource(), size.getDim())};
       })
-      .Case([&](ViewOp view) { return Values{lowerView(builder, view, sizes)}; })
+      .Case(
+          [&](ViewOp view) { return Values{lowerView(builder, view, sizes)}; })
       .Case([&](ScanOp scan) { return Values{lowerScan(builder, scan)}; })
       .Case([&](CheckOpInterface check) {
         if (!isa<AssumeOp>(op))
@@ -123,9 +124,14 @@ SmallVector<Value> lower(Operation *op, SizeAnalysis &sizes) {
 struct ConvertSymShapeToLinalgPass
     : impl::ConvertSymShapeToLinalgPassBase<ConvertSymShapeToLinalgPass> {
   void runOnOperation() override {
-    SizeAnalysis sizes(getOperation());
+    getOperation()->walk(
+        [&](FunctionOpInterface function) { runOn(function); });
+  }
+
+  void runOn(FunctionOpInterface function) {
+    SizeAnalysis sizes(function);
     SmallVector<std::pair<Operation *, SmallVector<Value>>> lowered;
-    getOperation().walk([&](Operation *op) {
+    function.walk([&](Operation *op) {
       if (isa<SymSizeOp, ViewOp, ScanOp, CheckOpInterface>(op))
         lowered.emplace_back(op, lower(op, sizes));
     });

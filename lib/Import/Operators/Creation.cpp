@@ -6,13 +6,15 @@ using namespace mlir;
 
 namespace symshape {
 
-static Tensor buildRange(TensorBuilder &builder, Expr start, Expr end, int64_t step,
-                         DType dtype) {
+static Tensor buildRange(TensorBuilder &builder, Expr start, Expr end,
+                         int64_t step, DType dtype) {
   Expr span = step > 0 ? end - start : start - end;
   builder.require(ge(span, 0), "a range must end in the direction of its step");
-  return builder.generate(ceilDiv(span, std::abs(step)), dtype, {}, [&](Body &body) {
-    return body.get(start) + body.getIndex(0) * body.get(builder.constant(step));
-  });
+  return builder.generate(
+      ceilDiv(span, std::abs(step)), dtype, {}, [&](Body &body) {
+        return body.get(start) +
+               body.getIndex(0) * body.get(builder.constant(step));
+      });
 }
 
 static Datum lowerArange(TensorBuilder &builder, const Call &call) {
@@ -31,20 +33,24 @@ static Datum lowerArange(TensorBuilder &builder, const Call &call) {
     return buildRange(builder, call.getExpr("start"), call.getExpr("end"),
                       call.getInt("step"), call.dtype);
 
-  double count = reals.size() == 3 ? std::ceil((reals[1] - reals[0]) / reals[2]) : NAN;
+  double count =
+      reals.size() == 3 ? std::ceil((reals[1] - reals[0]) / reals[2]) : NAN;
   if (std::isnan(count) || count < 0 || count >= kSizeLimit)
     return builder.fail() << "needs constant bounds, or integer bounds and a "
                              "constant step";
   DType compute = std::max(getMathType(call.dtype), DType::Float32);
-  return builder.generate(
-      builder.constant(static_cast<int64_t>(count)), call.dtype, {}, [&](Body &body) {
-        return body.get(reals[0], compute) +
-               body.getIndex(0).to(compute) * body.get(reals[2], compute);
-      });
+  return builder.generate(builder.constant(static_cast<int64_t>(count)),
+                          call.dtype, {}, [&](Body &body) {
+                            return body.get(reals[0], compute) +
+                                   body.getIndex(0).to(compute) *
+                                       body.get(reals[2], compute);
+                          });
 }
 
-static Datum lowerFull(TensorBuilder &builder, const Call &call, const Operand &value) {
-  Shape shape = call.has("size") ? call.getExprs("size") : call.getTensor().shape;
+static Datum lowerFull(TensorBuilder &builder, const Call &call,
+                       const Operand &value) {
+  Shape shape =
+      call.has("size") ? call.getExprs("size") : call.getTensor().shape;
   for (Expr size : shape)
     builder.require(ge(size, 0), "a size cannot be negative");
   if (const auto *tensor = std::get_if<Tensor>(&value))
@@ -74,17 +80,20 @@ void addCreationOperators(OperatorTable &table) {
       return lowerFull(builder, call, call.getOperand(name));
     };
   };
-  table.add("empty.memory_format", "SymInt[] size, Scalar value=0", fillWith("value"));
+  table.add("empty.memory_format", "SymInt[] size, Scalar value=0",
+            fillWith("value"));
   table.add("full", "SymInt[] size, Scalar fill_value", fillWith("fill_value"));
   table.add("new_full", "Tensor self, SymInt[] size, Scalar fill_value",
             fillWith("fill_value"));
-  table.add("full_like", "Tensor self, Scalar fill_value", fillWith("fill_value"));
+  table.add("full_like", "Tensor self, Scalar fill_value",
+            fillWith("fill_value"));
   table.add("fill.Scalar fill.Tensor zero", "Tensor self, Operand value=0",
             fillWith("value"));
   table.add("copy", "Tensor self, Tensor src", fillWith("src"));
-  table.add("scalar_tensor", "Scalar s", [](TensorBuilder &builder, const Call &call) {
-    return builder.full({}, call.getOperand("s"), call.dtype);
-  });
+  table.add("scalar_tensor", "Scalar s",
+            [](TensorBuilder &builder, const Call &call) {
+              return builder.full({}, call.getOperand("s"), call.dtype);
+            });
 }
 
 } // namespace symshape

@@ -11,10 +11,12 @@ Tensor buildMatmul(TensorBuilder &builder, Tensor lhs, Tensor rhs) {
     builder.fail() << "cannot multiply a tensor of rank 0 as a matrix";
     return lhs;
   }
-  builder.require(eq(lhs.shape.back(), rhs.shape[std::max<int64_t>(rhs.getRank() - 2, 0)]),
-                  "the inner sizes of a matrix product must agree");
+  builder.require(
+      eq(lhs.shape.back(), rhs.shape[std::max<int64_t>(rhs.getRank() - 2, 0)]),
+      "the inner sizes of a matrix product must agree");
   auto getBatch = [](const Tensor &operand) {
-    return ArrayRef(operand.shape).drop_back(std::min<int64_t>(operand.getRank(), 2));
+    return ArrayRef(operand.shape)
+        .drop_back(std::min<int64_t>(operand.getRank(), 2));
   };
   Shape shape = builder.broadcast(getBatch(lhs), getBatch(rhs));
   Access left{lhs, builder.alignRight(getBatch(lhs), shape)};
@@ -26,7 +28,8 @@ Tensor buildMatmul(TensorBuilder &builder, Tensor lhs, Tensor rhs) {
   // A vector has no rows, or no columns.
   if (lhs.getRank() > 1)
     left.index.push_back(addLoop(lhs.shape[lhs.getRank() - 2]));
-  AffineExpr column = rhs.getRank() > 1 ? addLoop(rhs.shape.back()) : AffineExpr();
+  AffineExpr column =
+      rhs.getRank() > 1 ? addLoop(rhs.shape.back()) : AffineExpr();
   DType compute = getMathType(lhs.dtype);
   Tensor zeros = builder.full(shape, 0.0, compute);
   left.index.push_back(builder.getLoop(zeros.getRank()));
@@ -35,13 +38,14 @@ Tensor buildMatmul(TensorBuilder &builder, Tensor lhs, Tensor rhs) {
     right.index.push_back(column);
   return builder.accumulate(zeros.getRank() + 1, {left, right},
                             builder.broadcastTo(zeros, shape), [&](Body &x) {
-    return SmallVector{x[2] + x[0].to(compute) * x[1].to(compute)};
-  })[0];
+                              return SmallVector{x[2] + x[0].to(compute) *
+                                                            x[1].to(compute)};
+                            })[0];
 }
 
 /// Under autocast, the operands are wider than the result.
-static Tensor multiply(TensorBuilder &builder, const Call &call, const Tensor &lhs,
-                       const Tensor &rhs) {
+static Tensor multiply(TensorBuilder &builder, const Call &call,
+                       const Tensor &lhs, const Tensor &rhs) {
   Tensor left = builder.convert(lhs, call.dtype);
   return buildMatmul(builder, left, builder.convert(rhs, call.dtype));
 }
@@ -53,28 +57,31 @@ static Datum lowerLinear(TensorBuilder &builder, const Call &call) {
   Tensor product = multiply(builder, call, call.getTensor("input"), weight);
   if (!call.has("bias"))
     return builder.convert(product, call.dtype);
-  return builder.map({product, call.getTensor("bias")}, product.dtype, call.dtype,
-                     [](Body &x) { return x[0] + x[1]; });
+  return builder.map({product, call.getTensor("bias")}, product.dtype,
+                     call.dtype, [](Body &x) { return x[0] + x[1]; });
 }
 
-static void addProduct(OperatorTable &table, StringRef targets, StringRef schema,
-                       StringRef other) {
+static void addProduct(OperatorTable &table, StringRef targets,
+                       StringRef schema, StringRef other) {
   table.add(targets, schema, [=](TensorBuilder &builder, const Call &call) {
     return builder.convert(
-        multiply(builder, call, call.getTensor(), call.getTensor(other)), call.dtype);
+        multiply(builder, call, call.getTensor(), call.getTensor(other)),
+        call.dtype);
   });
 }
 
-static void addProductAndSum(OperatorTable &table, StringRef target, StringRef schema,
-                             StringRef lhs, StringRef rhs) {
+static void addProductAndSum(OperatorTable &table, StringRef target,
+                             StringRef schema, StringRef lhs, StringRef rhs) {
   table.add(target, schema, [=](TensorBuilder &builder, const Call &call) {
-    Tensor product = multiply(builder, call, call.getTensor(lhs), call.getTensor(rhs));
+    Tensor product =
+        multiply(builder, call, call.getTensor(lhs), call.getTensor(rhs));
     return builder.map({product, call.getOperand("alpha"), call.getTensor(),
                         call.getOperand("beta")},
                        product.dtype, call.dtype, [](Body &x) {
-      // With a beta of 0, not even NaN is taken from the addend.
-      return x[0] * x[1] + where(x[3], x[2] * x[3], x[3]);
-    });
+                         // With a beta of 0, not even NaN is taken from the
+                         // addend.
+                         return x[0] * x[1] + where(x[3], x[2] * x[3], x[3]);
+                       });
   });
 }
 
@@ -84,18 +91,22 @@ void addMatmulOperators(OperatorTable &table) {
   addProduct(table, "mm bmm", "Tensor self, Tensor mat2", "mat2");
   addProduct(table, "mv", "Tensor self, Tensor vec", "vec");
   addProduct(table, "dot", "Tensor self, Tensor tensor", "tensor");
-  addProductAndSum(table, "addmm",
-                   "Tensor self, Tensor mat1, Tensor mat2, Scalar beta=1, Scalar alpha=1",
-                   "mat1", "mat2");
+  addProductAndSum(
+      table, "addmm",
+      "Tensor self, Tensor mat1, Tensor mat2, Scalar beta=1, Scalar alpha=1",
+      "mat1", "mat2");
   addProductAndSum(table, "baddbmm",
-                   "Tensor self, Tensor batch1, Tensor batch2, Scalar beta=1, Scalar alpha=1",
+                   "Tensor self, Tensor batch1, Tensor batch2, Scalar beta=1, "
+                   "Scalar alpha=1",
                    "batch1", "batch2");
-  table.add("outer", "Tensor self, Tensor vec2", [](TensorBuilder &builder, const Call &call) {
-    const Tensor &self = call.getTensor();
-    return builder.map({builder.unsqueeze(self, self.getRank()), call.getTensor("vec2")},
-                       getMathType(call.dtype), call.dtype,
-                       [](Body &x) { return x[0] * x[1]; });
-  });
+  table.add("outer", "Tensor self, Tensor vec2",
+            [](TensorBuilder &builder, const Call &call) {
+              const Tensor &self = call.getTensor();
+              return builder.map({builder.unsqueeze(self, self.getRank()),
+                                  call.getTensor("vec2")},
+                                 getMathType(call.dtype), call.dtype,
+                                 [](Body &x) { return x[0] * x[1]; });
+            });
 }
 
 } // namespace symshape

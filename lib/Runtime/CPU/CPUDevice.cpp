@@ -34,12 +34,13 @@ public:
     for (const Launch &launch : schedule.launches) {
       if (launch.tasks == 0)
         continue;
-      int64_t pieces = std::min({launch.tasks, launch.work / kMinWorkPerPiece,
-                                 threads == 1 ? 1 : threads * kPiecesPerThread});
+      int64_t pieces =
+          std::min({launch.tasks, launch.work / kMinWorkPerPiece,
+                    threads == 1 ? 1 : threads * kPiecesPerThread});
       if (pieces > threads)
         pieces -= pieces % threads;
-      pool.run(kernels[launch.kernel], &schedule.slots[launch.firstSlot], launch.tasks,
-               pieces);
+      pool.run(kernels[launch.kernel], &schedule.slots[launch.firstSlot],
+               launch.tasks, pieces);
     }
   }
 
@@ -62,12 +63,12 @@ public:
     void *data = nullptr;
     if (posix_memalign(&data, isHuge ? kHugePage : abi::kAlignment,
                        std::max<size_t>(size, 1)) != 0)
-      throw std::runtime_error("out of memory: cannot allocate " + std::to_string(size) +
-                               " bytes");
+      throw std::runtime_error("out of memory: cannot allocate " +
+                               std::to_string(size) + " bytes");
     if (isHuge)
       madvise(data, size, MADV_HUGEPAGE);
-    return {reinterpret_cast<abi::Address>(data), static_cast<char *>(data), size,
-            std::shared_ptr<void>(data, std::free)};
+    return {reinterpret_cast<abi::Address>(data), static_cast<char *>(data),
+            size, std::shared_ptr<void>(data, std::free)};
   }
 
   Buffer upload(std::string_view data) const override {

@@ -33,7 +33,8 @@ bool ThreadPool::runOnePiece() {
   if (left == 0)
     return false;
   auto getStart = [&](int64_t piece) {
-    return piece * (job.tasks / job.pieces) + std::min(piece, job.tasks % job.pieces);
+    return piece * (job.tasks / job.pieces) +
+           std::min(piece, job.tasks % job.pieces);
   };
   int64_t piece = job.pieces - left;
   job.kernel(job.slots, getStart(piece), getStart(piece + 1));
@@ -53,8 +54,8 @@ void ThreadPool::work() {
   }
 }
 
-void ThreadPool::run(abi::KernelFunction kernel, const int64_t *slots, int64_t tasks,
-                     int64_t pieces) {
+void ThreadPool::run(abi::KernelFunction kernel, const int64_t *slots,
+                     int64_t tasks, int64_t pieces) {
   if (pieces <= 1)
     return kernel(slots, 0, tasks);
   while (workers.size() + 1 < numThreads)

@@ -27,18 +27,21 @@ using Features = vk::StructureChain<vk::PhysicalDeviceFeatures2,
 
 struct Instance {
   Instance() : handle(nullptr) {
-    vk::ApplicationInfo application("symshape", 0, "symshape", 0, VK_API_VERSION_1_2);
+    vk::ApplicationInfo application("symshape", 0, "symshape", 0,
+                                    VK_API_VERSION_1_2);
     handle = raii::Instance(loader, vk::InstanceCreateInfo({}, &application));
   }
 
   /// Best first.
   std::vector<raii::PhysicalDevice> getDevices() const {
-    std::vector<raii::PhysicalDevice> devices = handle.enumeratePhysicalDevices();
+    std::vector<raii::PhysicalDevice> devices =
+        handle.enumeratePhysicalDevices();
     using Type = vk::PhysicalDeviceType;
     for (Type preferred : {Type::eIntegratedGpu, Type::eDiscreteGpu})
-      std::stable_partition(devices.begin(), devices.end(), [&](const auto &device) {
-        return device.getProperties().deviceType == preferred;
-      });
+      std::stable_partition(
+          devices.begin(), devices.end(), [&](const auto &device) {
+            return device.getProperties().deviceType == preferred;
+          });
     return devices;
   }
 
@@ -52,17 +55,18 @@ std::string getName(const raii::PhysicalDevice &device) {
 
 /// Turns on the features that the kernels declare. Returns the name of one that
 /// the device lacks, or null.
-const char *enableFeatures(const raii::PhysicalDevice &device, const Manifest &manifest,
-                           Features &enabled) {
+const char *enableFeatures(const raii::PhysicalDevice &device,
+                           const Manifest &manifest, Features &enabled) {
   if (device.getProperties().apiVersion < VK_API_VERSION_1_2)
     return "Vulkan 1.2";
   using Core = vk::PhysicalDeviceFeatures;
   using V11 = vk::PhysicalDeviceVulkan11Features;
   using V12 = vk::PhysicalDeviceVulkan12Features;
   auto offered = device.getFeatures2<vk::PhysicalDeviceFeatures2, V11, V12>();
-  auto properties = device.getProperties2<vk::PhysicalDeviceProperties2,
-                                          vk::PhysicalDeviceSubgroupProperties,
-                                          vk::PhysicalDeviceFloatControlsProperties>();
+  auto properties =
+      device.getProperties2<vk::PhysicalDeviceProperties2,
+                            vk::PhysicalDeviceSubgroupProperties,
+                            vk::PhysicalDeviceFloatControlsProperties>();
   auto enableCore = [&](vk::Bool32 Core::*feature) {
     return enabled.get().features.*feature = offered.get().features.*feature;
   };
@@ -84,11 +88,13 @@ const char *enableFeatures(const raii::PhysicalDevice &device, const Manifest &m
       {22, "shaderInt16", enableCore(&Core::shaderInt16)},
       {39, "shaderInt8", enable12(&V12::shaderInt8)},
       {63, "subgroup arithmetic",
-       static_cast<bool>(
-           properties.get<vk::PhysicalDeviceSubgroupProperties>().supportedOperations &
-           vk::SubgroupFeatureFlagBits::eArithmetic)},
-      {4433, "storageBuffer16BitAccess", enable11(&V11::storageBuffer16BitAccess)},
-      {4448, "storageBuffer8BitAccess", enable12(&V12::storageBuffer8BitAccess)},
+       static_cast<bool>(properties.get<vk::PhysicalDeviceSubgroupProperties>()
+                             .supportedOperations &
+                         vk::SubgroupFeatureFlagBits::eArithmetic)},
+      {4433, "storageBuffer16BitAccess",
+       enable11(&V11::storageBuffer16BitAccess)},
+      {4448, "storageBuffer8BitAccess",
+       enable12(&V12::storageBuffer8BitAccess)},
       {4466, "shaderSignedZeroInfNanPreserveFloat32",
        properties.get<vk::PhysicalDeviceFloatControlsProperties>()
            .shaderSignedZeroInfNanPreserveFloat32}};
@@ -99,7 +105,9 @@ const char *enableFeatures(const raii::PhysicalDevice &device, const Manifest &m
   constexpr uint32_t kOpCapability = 0x00020011;
   for (const Kernel &kernel : manifest.kernels) {
     const auto *words = reinterpret_cast<const uint32_t *>(kernel.spirv.data());
-    for (size_t at = 5; at + 1 < kernel.spirv.size() / 4 && words[at] == kOpCapability; at += 2)
+    for (size_t at = 5;
+         at + 1 < kernel.spirv.size() / 4 && words[at] == kOpCapability;
+         at += 2)
       for (const Capability &capability : capabilities)
         if (capability.code == words[at + 1] && !capability.isOffered)
           return capability.feature;
@@ -152,9 +160,11 @@ private:
 class Commands {
 public:
   explicit Commands(const VulkanDevice &owner)
-      : owner(owner), pool(owner.device, vk::CommandPoolCreateInfo({}, owner.family)),
+      : owner(owner),
+        pool(owner.device, vk::CommandPoolCreateInfo({}, owner.family)),
         buffer(std::move(
-            raii::CommandBuffers(owner.device, {*pool, vk::CommandBufferLevel::ePrimary, 1})
+            raii::CommandBuffers(owner.device,
+                                 {*pool, vk::CommandBufferLevel::ePrimary, 1})
                 .front())),
         fence(owner.device, vk::FenceCreateInfo()) {}
 
@@ -165,12 +175,13 @@ public:
     recorder(buffer);
     // For the host, and for whatever is submitted next.
     vk::MemoryBarrier barrier(vk::AccessFlagBits::eMemoryWrite,
-                              vk::AccessFlagBits::eHostRead | vk::AccessFlagBits::eShaderRead |
+                              vk::AccessFlagBits::eHostRead |
+                                  vk::AccessFlagBits::eShaderRead |
                                   vk::AccessFlagBits::eShaderWrite);
-    buffer.pipelineBarrier(
-        vk::PipelineStageFlagBits::eAllCommands,
-        vk::PipelineStageFlagBits::eHost | vk::PipelineStageFlagBits::eComputeShader, {},
-        barrier, {}, {});
+    buffer.pipelineBarrier(vk::PipelineStageFlagBits::eAllCommands,
+                           vk::PipelineStageFlagBits::eHost |
+                               vk::PipelineStageFlagBits::eComputeShader,
+                           {}, barrier, {}, {});
     buffer.end();
   }
 
@@ -179,7 +190,8 @@ public:
       std::scoped_lock lock(owner.queueMutex);
       owner.queue.submit(vk::SubmitInfo().setCommandBuffers(*buffer), *fence);
     }
-    while (owner.device.waitForFences(*fence, true, UINT64_MAX) == vk::Result::eTimeout) {
+    while (owner.device.waitForFences(*fence, true, UINT64_MAX) ==
+           vk::Result::eTimeout) {
     }
     owner.device.resetFences(*fence);
   }
@@ -198,49 +210,62 @@ void VulkanDevice::open(const Manifest &manifest, std::string_view name) {
       continue;
     Features features;
     const char *missing = enableFeatures(candidate, manifest, features);
-    std::vector<vk::QueueFamilyProperties> families = candidate.getQueueFamilyProperties();
-    auto compute = std::find_if(families.begin(), families.end(), [](const auto &each) {
-      return each.queueFlags & vk::QueueFlagBits::eCompute;
-    });
+    std::vector<vk::QueueFamilyProperties> families =
+        candidate.getQueueFamilyProperties();
+    auto compute =
+        std::find_if(families.begin(), families.end(), [](const auto &each) {
+          return each.queueFlags & vk::QueueFlagBits::eCompute;
+        });
     if (missing || compute == families.end()) {
-      problems += "; " + getName(candidate) + " lacks " + (missing ? missing : "compute");
+      problems += "; " + getName(candidate) + " lacks " +
+                  (missing ? missing : "compute");
       continue;
     }
     family = compute - families.begin();
     float priority = 1;
     vk::DeviceQueueCreateInfo queues({}, family, 1, &priority);
-    device = raii::Device(candidate,
-                          vk::DeviceCreateInfo({}, queues).setPNext(&features.get()));
+    device = raii::Device(
+        candidate, vk::DeviceCreateInfo({}, queues).setPNext(&features.get()));
     physical = std::move(candidate);
     return;
   }
-  throw std::runtime_error("no Vulkan device" +
-                           (name.empty() ? "" : " named '" + std::string(name) + "'") +
-                           " can run this model" + problems);
+  throw std::runtime_error(
+      "no Vulkan device" +
+      (name.empty() ? "" : " named '" + std::string(name) + "'") +
+      " can run this model" + problems);
 }
 
 VulkanDevice::VulkanDevice(const Manifest &manifest, std::string_view name) {
   open(manifest, name);
   queue = device.getQueue(family, 0);
-  auto properties = physical.getProperties2<vk::PhysicalDeviceProperties2,
-                                            vk::PhysicalDeviceMaintenance3Properties>();
+  auto properties =
+      physical.getProperties2<vk::PhysicalDeviceProperties2,
+                              vk::PhysicalDeviceMaintenance3Properties>();
   // A kernel's step must fit in its 32-bit indices.
-  maxGroups = std::min(properties.get().properties.limits.maxComputeWorkGroupCount[0],
-                       uint32_t{1} << 20);
-  maxAllocation =
-      properties.get<vk::PhysicalDeviceMaintenance3Properties>().maxMemoryAllocationSize;
+  maxGroups =
+      std::min(properties.get().properties.limits.maxComputeWorkGroupCount[0],
+               uint32_t{1} << 20);
+  maxAllocation = properties.get<vk::PhysicalDeviceMaintenance3Properties>()
+                      .maxMemoryAllocationSize;
 
-  vk::PushConstantRange address(vk::ShaderStageFlagBits::eCompute, 0, sizeof(abi::Address));
-  layout = device.createPipelineLayout(vk::PipelineLayoutCreateInfo({}, {}, address));
+  vk::PushConstantRange address(vk::ShaderStageFlagBits::eCompute, 0,
+                                sizeof(abi::Address));
+  layout = device.createPipelineLayout(
+      vk::PipelineLayoutCreateInfo({}, {}, address));
   for (const Kernel &kernel : manifest.kernels) {
     raii::ShaderModule shader = device.createShaderModule(
-        {{}, kernel.spirv.size(), reinterpret_cast<const uint32_t *>(kernel.spirv.data())});
+        {{},
+         kernel.spirv.size(),
+         reinterpret_cast<const uint32_t *>(kernel.spirv.data())});
     pipelines.push_back(device.createComputePipeline(
-        nullptr, {{}, {{}, vk::ShaderStageFlagBits::eCompute, *shader, "main"}, *layout}));
+        nullptr, {{},
+                  {{}, vk::ShaderStageFlagBits::eCompute, *shader, "main"},
+                  *layout}));
   }
 }
 
-uint32_t VulkanDevice::findMemoryType(uint32_t allowed, Visibility visibility) const {
+uint32_t VulkanDevice::findMemoryType(uint32_t allowed,
+                                      Visibility visibility) const {
   using Flag = vk::MemoryPropertyFlagBits;
   vk::MemoryPropertyFlags needed, wanted = Flag::eDeviceLocal;
   if (visibility == Visibility::Shared) {
@@ -250,22 +275,24 @@ uint32_t VulkanDevice::findMemoryType(uint32_t allowed, Visibility visibility) c
   vk::PhysicalDeviceMemoryProperties memory = physical.getMemoryProperties();
   for (vk::MemoryPropertyFlags flags : {wanted, needed})
     for (uint32_t type = 0; type < memory.memoryTypeCount; ++type)
-      if ((allowed >> type & 1) && (memory.memoryTypes[type].propertyFlags & flags) == flags)
+      if ((allowed >> type & 1) &&
+          (memory.memoryTypes[type].propertyFlags & flags) == flags)
         return type;
   throw std::runtime_error(getName(physical) + " has no suitable memory");
 }
 
 Buffer VulkanDevice::allocate(size_t size, Visibility visibility) const {
   if (size > maxAllocation)
-    throw std::runtime_error("out of memory: " + getName(physical) + " cannot allocate " +
-                             std::to_string(size) + " bytes at once");
+    throw std::runtime_error("out of memory: " + getName(physical) +
+                             " cannot allocate " + std::to_string(size) +
+                             " bytes at once");
   using Usage = vk::BufferUsageFlagBits;
   auto allocation = std::make_shared<Allocation>();
   allocation->buffer = device.createBuffer(
       {{},
        std::max<size_t>(size, abi::kAlignment),
-       Usage::eStorageBuffer | Usage::eShaderDeviceAddress | Usage::eIndirectBuffer |
-           Usage::eTransferSrc | Usage::eTransferDst});
+       Usage::eStorageBuffer | Usage::eShaderDeviceAddress |
+           Usage::eIndirectBuffer | Usage::eTransferSrc | Usage::eTransferDst});
   vk::MemoryRequirements needs = allocation->buffer.getMemoryRequirements();
   vk::MemoryAllocateFlagsInfo flags(vk::MemoryAllocateFlagBits::eDeviceAddress);
   allocation->memory = device.allocateMemory(
@@ -274,8 +301,8 @@ Buffer VulkanDevice::allocate(size_t size, Visibility visibility) const {
   void *host = visibility == Visibility::Shared
                    ? allocation->memory.mapMemory(0, VK_WHOLE_SIZE)
                    : nullptr;
-  return {device.getBufferAddress({*allocation->buffer}), static_cast<char *>(host), size,
-          allocation};
+  return {device.getBufferAddress({*allocation->buffer}),
+          static_cast<char *>(host), size, allocation};
 }
 
 Buffer VulkanDevice::upload(std::string_view data) const {
@@ -286,7 +313,8 @@ Buffer VulkanDevice::upload(std::string_view data) const {
   data.copy(staging.host, data.size());
   Commands commands(*this);
   commands.record([&](raii::CommandBuffer &buffer) {
-    buffer.copyBuffer(getHandle(staging), getHandle(target), vk::BufferCopy(0, 0, data.size()));
+    buffer.copyBuffer(getHandle(staging), getHandle(target),
+                      vk::BufferCopy(0, 0, data.size()));
   });
   commands.runAndWait();
   return target;
@@ -299,7 +327,8 @@ Buffer VulkanDevice::upload(std::string_view data) const {
 /// A context runs one host function, which always makes the same launches.
 class VulkanQueue : public Queue {
 public:
-  explicit VulkanQueue(const VulkanDevice &device) : device(device), commands(device) {}
+  explicit VulkanQueue(const VulkanDevice &device)
+      : device(device), commands(device) {}
 
   void run(const Schedule &schedule) override {
     if (!parameters.owner)
@@ -308,7 +337,10 @@ public:
     auto *groups = reinterpret_cast<vk::DispatchIndirectCommand *>(
         std::copy(schedule.slots.begin(), schedule.slots.end(), slots));
     for (const Launch &launch : schedule.launches)
-      *groups++ = vk::DispatchIndirectCommand{static_cast<uint32_t>(std::min<int64_t>(launch.tasks, device.maxGroups)), 1, 1};
+      *groups++ =
+          vk::DispatchIndirectCommand{static_cast<uint32_t>(std::min<int64_t>(
+                                          launch.tasks, device.maxGroups)),
+                                      1, 1};
     commands.runAndWait();
   }
 
@@ -324,9 +356,11 @@ private:
                                 vk::AccessFlagBits::eShaderRead |
                                     vk::AccessFlagBits::eShaderWrite);
       for (const Launch &launch : schedule.launches) {
-        buffer.bindPipeline(vk::PipelineBindPoint::eCompute, *device.pipelines[launch.kernel]);
-        buffer.pushConstants<abi::Address>(*device.layout, vk::ShaderStageFlagBits::eCompute,
-                                           0, block.address + launch.firstSlot * sizeof(int64_t));
+        buffer.bindPipeline(vk::PipelineBindPoint::eCompute,
+                            *device.pipelines[launch.kernel]);
+        buffer.pushConstants<abi::Address>(
+            *device.layout, vk::ShaderStageFlagBits::eCompute, 0,
+            block.address + launch.firstSlot * sizeof(int64_t));
         buffer.dispatchIndirect(getHandle(block), groups);
         buffer.pipelineBarrier(compute, compute, {}, barrier, {}, {});
         groups += sizeof(vk::DispatchIndirectCommand);

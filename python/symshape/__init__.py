@@ -1,0 +1,6 @@
+"""Compile a dynamic-shape program once, and run it at any shape."""
+
+from symshape._compiler import CompileError, compile
+from symshape._runtime import Model, RefusedError, load
+
+__all__ = ["CompileError", "Model", "RefusedError", "compile", "load"]

@@ -1,0 +1,51 @@
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+import symshape
+from support import CACHE, NEWER_VULKAN, compile_file
+
+FLAGS = {"cpu": "--target=cpu", "baseline": "--cpu=x86-64", "vulkan": "--target=vulkan"}
+SKIPPED = 77
+
+
+@dataclass(frozen=True)
+class Target:
+    """Compiles for one device, in a test's own folder."""
+
+    flag: str
+    folder: Path
+
+    def compile(self, program, *flags):
+        return symshape.load(compile_file(program, self.folder, self.flag, *flags))
+
+
+def pytest_addoption(parser):
+    # Two builds of Mesa cannot share a process.
+    parser.addoption("--newer-vulkan", action="store_true", help="use conda-forge's lavapipe")
+
+
+def pytest_configure(config):
+    prefix = NEWER_VULKAN if config.option.newer_vulkan else Path("/usr")
+    driver = next((prefix / "share/vulkan/icd.d").glob("lvp_icd*.json"), None)
+    if driver is None:
+        pytest.exit(f"there is no lavapipe in {prefix}", SKIPPED)
+    os.environ["VK_ICD_FILENAMES"] = str(driver)
+    os.environ["VK_INSTANCE_LAYERS"] = "VK_LAYER_KHRONOS_validation"
+    os.environ["MESA_SHADER_CACHE_DIR"] = str(CACHE / "shaders")
+
+
+@pytest.fixture(autouse=True)
+def silent_validation_layer(capfd):
+    yield
+    printed = "".join(capfd.readouterr())
+    assert "Validation" not in printed, printed
+
+
+@pytest.fixture(params=FLAGS)
+def target(request, tmp_path):
+    if request.param == "baseline" and os.uname().machine != "x86_64":
+        pytest.skip("only x86 has levels")
+    return Target(FLAGS[request.param], tmp_path)

@@ -1,0 +1,85 @@
+"""Helpers that the end-to-end tests share."""
+
+import json
+import os
+import struct
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import symshape
+
+CACHE = Path(os.environ["SYMSHAPE_CACHE"])
+NEWER_VULKAN = CACHE / "vulkan"
+ROOT = Path(__file__).parents[2]
+
+
+def call(*command):
+    result = subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, check=False, timeout=120
+    )
+    assert "Validation" not in result.stdout, result.stdout
+    return result
+
+
+def save_program(program, folder):
+    """Return the path of a file, an exported program or MLIR text."""
+    if isinstance(program, Path):
+        return program
+    if isinstance(program, str):
+        (folder / "model.mlir").write_text(program)
+        return folder / "model.mlir"
+    torch.export.save(program, folder / "model.pt2")
+    return folder / "model.pt2"
+
+
+def read_kernels(path):
+    """Return the SPIR-V modules of a .symx file, by the layout in docs/format.md."""
+    data = path.read_bytes()
+    _, _, length = struct.unpack_from("<8sQQ", data)
+    base = -(-(24 + length) // 64) * 64
+    sections = [kernel.get("spirv") for kernel in json.loads(data[24 : 24 + length])["kernels"]]
+    return [data[base + s["offset"] :][: s["size"]] for s in sections if s]
+
+
+def validate_kernels(path):
+    newer = NEWER_VULKAN / "bin/spirv-val"
+    for kernel in read_kernels(path):
+        for validator in ["spirv-val", *([newer] if newer.exists() else [])]:
+            subprocess.run([validator, "--target-env", "vulkan1.2", "-"], input=kernel, check=True)
+
+
+def compile_file(program, folder, *flags):
+    """Compile, and validate every SPIR-V module."""
+    output = folder / "model.symx"
+    result = call("shape-compile", save_program(program, folder), *flags, "-o", output)
+    if result.returncode != 0:
+        assert result.returncode == 1, result.stderr
+        assert not output.exists()
+        raise symshape.CompileError(result.stderr)
+    validate_kernels(output)
+    return output
+
+
+def export(function, example, dynamic_shapes=None):
+    """Export a function of tensors."""
+
+    class Module(torch.nn.Module):
+        def forward(self, *inputs):
+            return function(*inputs)
+
+    shapes = None if dynamic_shapes is None else (tuple(dynamic_shapes),)
+    return torch.export.export(Module(), tuple(example), dynamic_shapes=shapes)
+
+
+def assert_matches(actual, expected):
+    assert len(actual) == len(expected)
+    for number, (ours, theirs) in enumerate(zip(actual, map(np.asarray, expected), strict=True)):
+        label = f"output {number}"
+        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape), label
+        if theirs.dtype.kind == "f":
+            np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-4, err_msg=label)
+        else:
+            np.testing.assert_array_equal(ours, theirs, err_msg=label)

@@ -1,0 +1,72 @@
+"""Hand-written Linalg, with no importer involved."""
+
+import numpy as np
+import pytest
+import torch
+
+import symshape
+from support import ROOT, assert_matches, call
+
+ATTENTION = ROOT / "docs/examples/attention.mlir"
+
+
+def test_attention(target):
+    model = target.compile(ATTENTION)
+    for queries, keys, width in [(5, 7, 3), (0, 4, 4), (3, 0, 2), (2, 3, 0), (67, 130, 33)]:
+        q, k, v = torch.randn(queries, width), torch.randn(keys, width), torch.randn(keys, 9)
+        assert_matches(model(q, k, v), [(q @ k.T).softmax(1) @ v])
+    with pytest.raises(symshape.RefusedError, match=r"'q' dimension 1 is 3 and .*'k' .* is 4"):
+        model(torch.ones(2, 3), torch.ones(2, 4), torch.ones(2, 4))
+
+
+VIEW = """
+func.func @main(%x: tensor<?x?xi32>, %rows: index, %scale: i32) -> (tensor<?x?xi32>, index) {
+  %y = symshape.view %x[%rows, -1] : tensor<?x?xi32> to tensor<?x?xi32>
+  %columns = symshape.sym_size %y, 1 : tensor<?x?xi32>
+  %scales = tensor.splat %scale[%rows, %columns] : tensor<?x?xi32>
+  %z = arith.muli %y, %scales : tensor<?x?xi32>
+  %square = arith.muli %rows, %rows overflow<nsw> : index
+  return %z, %square : tensor<?x?xi32>, index
+}
+"""
+
+
+@pytest.mark.parametrize("through_upstream", [False, True])
+def test_view_and_scalars(target, tmp_path, through_upstream):
+    program = VIEW
+    if through_upstream:
+        (tmp_path / "view.mlir").write_text(VIEW)
+        program = call("shape-compile", tmp_path / "view.mlir", "--emit=linalg").stdout
+    model = target.compile(program)
+    x = np.arange(24, dtype=np.int32).reshape(4, 6)
+    assert_matches(model(x, 3, np.int32(-2)), [x.reshape(3, 8) * -2, 9])
+    for rows, reason in [(5, "element count"), (0, "ambiguous"), (-3, "negative")]:
+        with pytest.raises(symshape.RefusedError, match=f"'arg1' is {rows}.*{reason}"):
+            model(x, rows, np.int32(1))
+    with pytest.raises(symshape.RefusedError, match="overflows 64 bits"):
+        model(x[:0], 2**40, np.int32(1))
+
+
+def test_convolution_and_constants(target):
+    model = target.compile("""
+      func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
+        %zero = arith.constant 0.0 : f32
+        %taps = arith.constant dense<[1.0, -2.0, 0.5]> : tensor<3xf32>
+        %n = symshape.sym_size %x, 0 : tensor<?xf32>
+        %padded = tensor.pad %x low[1] high[1] {
+        ^bb0(%i: index):
+          tensor.yield %zero : f32
+        } : tensor<?xf32> to tensor<?xf32>
+        %init = tensor.generate %n {
+        ^bb0(%i: index):
+          %e = tensor.extract %x[%i] : tensor<?xf32>
+          tensor.yield %e : f32
+        } : tensor<?xf32>
+        %y = linalg.conv_1d ins(%padded, %taps : tensor<?xf32>, tensor<3xf32>)
+            outs(%init : tensor<?xf32>) -> tensor<?xf32>
+        return %y : tensor<?xf32>
+      }""")
+    for size in (1, 16, 1000):
+        x = torch.randn(1, 1, size)
+        expected = x + torch.conv1d(x, torch.tensor([[[1, -2, 0.5]]]), padding=1)
+        assert_matches(model(x[0, 0]), [expected[0, 0]])

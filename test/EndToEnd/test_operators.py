@@ -1,0 +1,183 @@
+"""Each family of operators against eager PyTorch, at sizes around the edges of tiles."""
+
+import functools
+import math
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from torch.export import Dim
+
+from support import assert_matches, export
+
+SIZES = [(9, 12), (4, 4), (17, 65), (70, 31)]
+FAMILIES = {}
+
+
+def family(function):
+    """Register a function of two float matrices and an integer one, all of one shape."""
+    FAMILIES[function.__name__] = function
+    return function
+
+
+def make_inputs(rows, columns):
+    torch.manual_seed(rows)
+    shape = (rows, columns)
+    return torch.randn(shape), torch.randn(shape), torch.randint(-9, 10, shape)
+
+
+@family
+def arithmetic(x, y, n):
+    size = x.abs() + 0.1
+    return (
+        *(torch.add(x, y, alpha=3), torch.sub(x, 2), 1 - x, x * n, x / size, n / 4, -x, -n),
+        *(x**2, size**-0.5, size**0.5, size**1.7, 2**x, n**3, size.reciprocal(), x.square()),
+        *(n // 4, n // -3, n % 4, n % -3, n.div(4, rounding_mode="trunc"), n.abs()),
+        *(x.div(0.3, rounding_mode="trunc"), x.floor(), x.ceil(), x + x.shape[1]),
+    )
+
+
+@family
+def transcendental(x, y, n):
+    size = x.abs() + 0.1
+    return (
+        *((x * 20).exp().clamp(max=10), size.log(), size.sqrt(), size.rsqrt(), x.erf()),
+        *((x * 30).tanh(), x.sin(), (x * 4096).cos(), (x * 2.0**70).sin(), (x * 99).sigmoid()),
+        *(F.gelu(x), F.gelu(x, approximate="tanh"), F.silu(x * 99), x.relu(), F.hardtanh(x)),
+        F.leaky_relu(x, 0.2),
+    )
+
+
+@family
+def logic(x, y, n):
+    a, b = x > y, n <= 0
+    return (
+        *(a & b, a | b, a ^ b, ~a, ~n, n & 6, a == b, a < b, n != 2, n >= 0.5, a + b, a * b),
+        *(x.logical_and(n), n.logical_not(), torch.where(a, x, n), torch.where(b, 1, 2.5)),
+        *(x.masked_fill(b, -math.inf), x.maximum(y), n.minimum(-n), x.clamp(-1, 0.5)),
+        *(n.clamp(min=0), x.tril(), n.triu(2), a.tril(-1)),
+    )
+
+
+@family
+def conversions(x, y, n):
+    small = n.to(torch.uint8)
+    return (
+        *((x * 9).long(), x.bool(), n.float(), (x > 0).float(), n.int() * 3, n.short() - 1),
+        *(small, small > 100, small.float(), small + n.to(torch.int8), small // 7, x.double() / 3),
+        *(x.half(), x.half() * 0.1 + y.half(), (x.bfloat16() * y.bfloat16()).float()),
+        x.half().bfloat16().float(),
+    )
+
+
+@family
+def non_finite(x, y, n):
+    holes = x.masked_fill(n == 0, math.nan).masked_fill(n == 1, math.inf)
+    return (
+        *(holes.isnan(), holes.relu(), holes.maximum(y), holes.amax(1), holes.argmax(1)),
+        *(holes.softmax(1), holes.sum(0), holes != holes, holes.sin(), holes.tanh()),
+        *(holes.exp(), (-holes).exp(), holes.erf()),
+    )
+
+
+@family
+def reductions(x, y, n):
+    return (
+        *(x.sum(), x.sum(0), x.sum(1, keepdim=True), x.mean((0, 1)), n.sum(1), (n > 0).sum(0)),
+        *(x.amax(1), x.amin(0), n.max(), *n.max(1), *x.min(0, keepdim=True), n.argmin()),
+        *((x / 9 + 1).prod(1), (n > 8).any(1), (n > -9).all(0), x.cumsum(1), n.cumsum(0)),
+        *((x / 9 + 1).cumprod(0), x.diff(), n.diff(dim=0, prepend=n[:1]), x - x.mean(0)),
+    )
+
+
+@family
+def normalization(x, y, n):
+    row = x[:, :4]
+    return (
+        *(x.softmax(0), x.softmax(1), x.log_softmax(1), (x + y).softmax(1) * n),
+        *(F.layer_norm(row, (4,), y[0, :4], y[1, :4]), F.rms_norm(row, (4,), y[0, :4])),
+    )
+
+
+@family
+def products(x, y, n):
+    batch = torch.stack([x, y, x + y])
+    return (
+        *(x @ y.T, x.T @ y, x @ y[0], x[:, 0] @ y, x[0].dot(y[0]), n @ n.T, x[0].outer(y[1])),
+        *(batch @ y.T, x @ batch.mT, batch.bmm(batch.mT), F.linear(batch, y, y[:, 0])),
+        *(torch.addmm(x[:, 0], x, y.T, beta=2, alpha=0.5), x.double() @ y.double().T),
+        (x @ y.T).relu().T.contiguous(),
+    )
+
+
+@family
+def attention(x, y, n):
+    query = torch.stack([x, y, -x, -y])
+    key = query[:2] * 0.5
+    scores = x @ y.T
+    hides_row = (scores > 0) & (n[:, :1] > -5)
+    attend = F.scaled_dot_product_attention
+    return (
+        attend(query, query, query, is_causal=True),
+        attend(query, key, key, enable_gqa=True, scale=0.2),
+        attend(query, query, query, hides_row),
+        attend(query, query, query, scores),
+    )
+
+
+@family
+def views(x, y, n):
+    rows, columns = x.shape
+    return (
+        *(x.reshape(columns, rows), x.T.flatten(), x[None].expand(2, -1, -1), x.repeat(2, 3)),
+        *(x[1:, ::2], x[-1], x[:, -3:], x.narrow(1, 1, 2), x[:, :1].squeeze(1), n, n),
+        *(torch.cat([x, n, y], 1), torch.cat([x[:, :1], -y[:, 1:]], 1), torch.stack([x, y], 2)),
+        *(*x[:, :4].chunk(2, 1), *x[:4].split([1, 3]), *x[:2].unbind(), x.repeat_interleave(2, 1)),
+        *(x[:, :4].unflatten(1, (2, 2)).permute(2, 0, 1), F.pad(x, (2, -1, 0, 3), value=7)),
+    )
+
+
+@family
+def indexing(x, y, n):
+    near = n.clamp(-3, 3)
+    cube = torch.stack([x, y, x, y])
+    return (
+        *(x[near], x[:, near[0]], x[near, near.abs()], cube[near[0], :, near[1]]),
+        *(x.gather(1, near.abs()), x.index_select(1, near[0].abs()), F.embedding(near.abs(), x)),
+    )
+
+
+@family
+def creation(x, y, n):
+    rows, columns = x.shape
+    return (
+        *(torch.arange(rows), torch.arange(columns, -3, -2), torch.arange(0, 1, 0.3)),
+        *(x.new_ones(rows, 2), torch.zeros_like(n), torch.full((columns,), rows), rows * columns),
+        *(torch.tensor([1.5, 2.5]) * x[0, 0], (x + 1).mul_(2).add_(y).relu_()),
+    )
+
+
+@functools.cache
+def export_family(name):
+    sizes = {0: Dim.DYNAMIC, 1: Dim.DYNAMIC}
+    return export(FAMILIES[name], make_inputs(*SIZES[0]), [sizes] * 3)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_family(name, target):
+    model = target.compile(export_family(name), "--derive-guards")
+    for size in SIZES:
+        inputs = make_inputs(*size)
+        assert_matches(model(*inputs), FAMILIES[name](*inputs))
+
+
+def test_a_long_sum_stays_accurate(target):
+    program = export(lambda x: x.sum(), [torch.ones(9)], [{0: Dim("n")}])
+    (total,) = target.compile(program)(np.full(4_000_000, 0.1, np.float32))
+    assert total == pytest.approx(400_000, rel=1e-4)
+
+
+def test_threads_without_an_element_do_not_join_a_maximum(target):
+    program = export(lambda x: x.amax(1), [torch.ones(3, 9)], [{1: Dim("n", min=1)}])
+    assert_matches(target.compile(program)(torch.full((3, 2), -5.0)), [torch.full((3,), -5.0)])

@@ -1,0 +1,170 @@
+"""Files in and out of shape-run, and the runtime's own promises."""
+
+import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from torch.export import Dim
+
+import symshape
+from support import ROOT, assert_matches, call, compile_file, export
+
+
+class Tied(torch.nn.Module):
+    """Its weights are tied, strided, and not all in the state dict."""
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = torch.nn.Linear(5, 5), torch.nn.Linear(5, 5)
+        self.second.weight = self.first.weight
+        self.register_buffer("shift", torch.randn(5, 7).T[2], persistent=False)
+        self.requires_grad_(False)
+
+    def forward(self, x):
+        return self.second(self.first(x).tanh()) + self.shift
+
+
+@pytest.fixture(scope="module")
+def module():
+    return Tied()
+
+
+@pytest.fixture(scope="module")
+def program(module):
+    return torch.export.export(module, (torch.ones(4, 5),), dynamic_shapes=({0: Dim("n")},))
+
+
+@pytest.fixture(scope="module")
+def compiled(program, tmp_path_factory):
+    return compile_file(program, tmp_path_factory.mktemp("modèle à part"))
+
+
+def run(model, array, folder, *flags):
+    np.save(folder / "input.npy", array)
+    result = call(
+        "shape-run", model, "--input", folder / "input.npy", "--output-dir", folder, *flags
+    )
+    assert result.returncode == 0, result.stderr
+    return [np.load(folder / "output0.npy")]
+
+
+@pytest.mark.parametrize("layout", [np.asarray, np.asfortranarray, lambda x: x.astype(">f4")])
+def test_any_layout_gives_one_result(module, compiled, tmp_path, layout):
+    x = torch.randn(3, 5)
+    assert_matches(run(compiled, layout(x.numpy()), tmp_path), [module(x)])
+    assert_matches(symshape.load(compiled)(layout(x.numpy())), [module(x)])
+
+
+def test_bfloat16_travels_as_float32(tmp_path):
+    x = torch.randn(40)
+    model = compile_file(export(lambda x: x * 3, [x.bfloat16()]), tmp_path)
+    assert_matches(run(model, x.numpy(), tmp_path), [(x.bfloat16() * 3).float()])
+
+
+@pytest.mark.parametrize("device", ["cpu", "vulkan"])
+def test_external_weights(module, program, tmp_path, device):
+    weights, x = tmp_path / "weights.safetensors", torch.randn(3, 5)
+    model = compile_file(program, tmp_path, f"--target={device}", f"--external-weights={weights}")
+    assert_matches(run(model, x.numpy(), tmp_path, "--weights", weights), [module(x)])
+    stored = safetensors.torch.load(weights.read_bytes())
+    assert torch.equal(stored["first.weight"], module.first.weight)
+
+    retrained = Tied()
+    retrained.shift = module.shift
+    safetensors.torch.save_model(retrained, weights)
+    assert_matches(symshape.load(model, weights=weights)(x), [retrained(x)])
+
+    for tensors, message in [
+        ({}, "lacks the weight 'first.weight'"),
+        (stored | {"first.bias": torch.ones(4)}, r"'first.bias' .* requires float32\[5\]"),
+    ]:
+        safetensors.torch.save_file(tensors, weights)
+        with pytest.raises(RuntimeError, match=message):
+            symshape.load(model, weights=weights)
+    with pytest.raises(RuntimeError, match="without its weights"):
+        symshape.load(model)
+
+
+def test_weights_are_not_silently_ignored(compiled):
+    with pytest.raises(RuntimeError, match="holds its own weights"):
+        symshape.load(compiled, weights=compiled)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda data: b"", "is not a .symx file"),
+        (lambda data: data[:8] + b"\x63" + data[9:], "has format version 99"),
+        (lambda data: data[:-9], "is truncated"),
+        (lambda data: data.replace(b'"target"', b'"tarxet"', 1), "is damaged"),
+    ],
+)
+def test_bad_models(compiled, tmp_path, change, message):
+    (tmp_path / "bad.symx").write_bytes(change(compiled.read_bytes()))
+    result = call("shape-run", tmp_path / "bad.symx", "--describe")
+    assert (result.returncode, message in result.stderr) == (1, True), result.stderr
+
+
+def test_bad_arrays(compiled, tmp_path):
+    np.save(tmp_path / "text.npy", np.array(["a"]))
+    np.save(tmp_path / "whole.npy", np.ones((3, 5), np.float32))
+    (tmp_path / "short.npy").write_bytes((tmp_path / "whole.npy").read_bytes()[:-1])
+    for path, message in [
+        (tmp_path / "absent.npy", "No such file"),
+        (tmp_path / "text.npy", "does not hold an array of numbers"),
+        (tmp_path / "short.npy", "is truncated"),
+        (compiled, "is not a .npy file"),
+    ]:
+        result = call("shape-run", compiled, "--input", path, "--output-dir", tmp_path)
+        assert (result.returncode, message in result.stderr) == (1, True), result.stderr
+
+
+def test_reports(compiled, tmp_path):
+    np.save(tmp_path / "x.npy", np.ones((3, 5), np.float32))
+    printed = call(
+        "shape-run", compiled, "--describe", "--benchmark", "--input", tmp_path / "x.npy"
+    )
+    assert "input x: float32[?, 5]" in printed.stdout
+    assert "median" in printed.stdout
+    assert "vulkan: llvmpipe" in call("shape-run", "--list-devices").stdout
+
+
+def test_a_missing_device_is_named(program, tmp_path):
+    model = compile_file(program, tmp_path, "--target=vulkan")
+    with pytest.raises(RuntimeError, match="no Vulkan device named 'abacus'"):
+        symshape.load(model, device="abacus")
+
+
+def test_the_validation_layer_is_on(program, target):
+    model = target.compile(program)
+    if "target: vulkan" in model.describe():
+        assert "libVkLayer_khronos_validation" in Path("/proc/self/maps").read_text()
+    assert model(torch.ones(0, 5))[0].shape == (0, 5)
+
+
+def test_threads_run_at_once(module, compiled):
+    def work(seed):
+        model = symshape.load(compiled, threads=3)
+        for rows in np.random.default_rng(seed).integers(0, 9000, 30):
+            x = torch.randn(rows, 5)
+            assert_matches(model(x), [module(x)])
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(work, range(3)))
+
+
+def test_the_runtime_needs_no_compiler_and_no_vulkan():
+    libraries = call("ldd", shutil.which("shape-run")).stdout
+    assert "SymShapeRuntime" in libraries
+    assert not any(name in libraries for name in ("LLVM", "MLIR", "vulkan"))
+
+
+def test_the_demo():
+    result = call(sys.executable, ROOT / "docs/examples/demo.py")
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.count("guard ids.shape[1] <= 512") == 2

@@ -1,0 +1,54 @@
+// RUN: shape-opt %s --symshape-simplify | FileCheck %s
+
+// CHECK-LABEL: func @implied_check
+// CHECK: symshape.guard %{{.*}}, "at least 8"
+// CHECK-NOT: symshape.guard
+// CHECK: return
+func.func @implied_check(%n: index) {
+  %c2 = arith.constant 2 : index
+  %c8 = arith.constant 8 : index
+  %strong = arith.cmpi sge, %n, %c8 : index
+  symshape.guard %strong, "at least 8"
+  %weak = arith.cmpi sge, %n, %c2 : index
+  symshape.guard %weak, "at least 2"
+  return
+}
+
+// A check is never removed by a later one, or by an op that needs it.
+// CHECK-LABEL: func @order
+// CHECK: symshape.guard %{{.*}}, "at least 2"
+// CHECK: symshape.guard %{{.*}}, "exactly 8"
+func.func @order(%x: tensor<?xf32>) -> tensor<8xf32> {
+  %c2 = arith.constant 2 : index
+  %c8 = arith.constant 8 : index
+  %y = tensor.cast %x : tensor<?xf32> to tensor<8xf32>
+  %n = symshape.sym_size %x, 0 : tensor<?xf32>
+  %weak = arith.cmpi sge, %n, %c2 : index
+  symshape.guard %weak, "at least 2"
+  %strong = arith.cmpi eq, %n, %c8 : index
+  symshape.guard %strong, "exactly 8"
+  return %y : tensor<8xf32>
+}
+
+// CHECK-LABEL: func @size_of_view
+// CHECK-NOT: symshape.view
+// CHECK: %[[N:.*]] = tensor.dim %arg0
+// CHECK: %[[C4:.*]] = arith.constant 4
+// CHECK: %[[ROWS:.*]] = arith.muli %[[N]], %[[C4]]
+// CHECK: return %[[ROWS]]
+func.func @size_of_view(%x: tensor<?x32xf32>) -> index {
+  %y = symshape.view %x[-1, 8] : tensor<?x32xf32> to tensor<?x8xf32>
+  %rows = symshape.sym_size %y, 0 : tensor<?x8xf32>
+  return %rows : index
+}
+
+// CHECK-LABEL: func @stays_protected
+// CHECK: %[[SAFE:.*]] = symshape.assert
+// CHECK: %[[SUM:.*]] = arith.addi %[[SAFE]]
+// CHECK: return %[[SUM]]
+func.func @stays_protected(%ok: i1, %i: index) -> index {
+  %c0 = arith.constant 0 : index
+  %safe = symshape.assert %ok, "in range" protects %i : index
+  %same = arith.addi %safe, %c0 : index
+  return %same : index
+}

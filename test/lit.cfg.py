@@ -1,0 +1,16 @@
+import os
+from pathlib import Path
+
+import lit.formats
+
+build = Path(lit_config.params["build"])
+config.name = "symshape"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir", ".test"]
+config.excludes = ["EndToEnd"]
+config.test_source_root = str(Path(__file__).parent)
+config.test_exec_root = str(build / "test")
+config.substitutions.append(("%build", str(build)))
+config.environment["PATH"] = os.pathsep.join(
+    [str(build / "bin"), lit_config.params["llvm_tools"], os.environ["PATH"]]
+)
