@@ -5,6 +5,7 @@ endfunction()
 
 symshape_compiler_tool(shape-opt SymShapePipelines)
 symshape_compiler_tool(shape-compile SymShapeImport SymShapePipelines)
+symshape_compiler_tool(shape-prove SymShapeSymbolic)
 
 find_package(CLI11 REQUIRED)
 add_executable(shape-run shape-run/Npy.cpp shape-run/shape-run.cpp)

@@ -166,7 +166,7 @@ Value ExprBuilder::buildComparison(arith::CmpIPredicate predicate,
   for (const Term &term : difference.getTerms())
     if (term.coefficient > 0)
       positive.push_back(term);
-  Expr left = difference.getContext().getSum(std::move(positive));
+  Expr left = difference.getContext().getSum(positive);
   Value sides[] = {build(left), build(left - difference)};
   matchLanes(builder, loc, sides);
   return arith::CmpIOp::create(builder, loc, predicate, sides[0], sides[1]);

@@ -45,11 +45,14 @@ static std::optional<Union> readUnion(const json::Value &json,
 static const json::Value &lookup(const json::Value &json,
                                  ArrayRef<StringRef> keys) {
   static const json::Value kMissing(nullptr);
-  if (keys.empty())
-    return json;
-  const json::Object *object = json.getAsObject();
-  const json::Value *field = object ? object->get(keys.front()) : nullptr;
-  return field ? lookup(*field, keys.drop_front()) : kMissing;
+  const json::Value *value = &json;
+  for (StringRef key : keys) {
+    const json::Object *object = value->getAsObject();
+    value = object ? object->get(key) : nullptr;
+    if (!value)
+      return kMissing;
+  }
+  return *value;
 }
 
 static bool readFloat(const json::Value &json, Argument &argument,

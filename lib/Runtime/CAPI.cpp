@@ -66,7 +66,7 @@ int64_t symshapeGetNumOutputs(const SymShapeModel *model) {
 
 SymShapeTensor symshapeGetInputType(const SymShapeModel *model, int64_t input) {
   const TensorType &type = model->model->getManifest().inputs[input].type;
-  return {type.dtype->name.data(), static_cast<int64_t>(type.shape.size()),
+  return {type.dtype->name, static_cast<int64_t>(type.shape.size()),
           type.shape.data(), nullptr};
 }
 

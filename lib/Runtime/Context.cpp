@@ -30,7 +30,7 @@ static size_t checkType(const Input &input, const SymShapeTensor &tensor) {
     throw refuse("input '" + input.name + "' has rank " +
                      to_string(tensor.rank),
                  "rank " + to_string(rank));
-  if (tensor.dtype != input.type.dtype->name)
+  if (std::string_view(tensor.dtype) != input.type.dtype->name)
     throw refuse("input '" + input.name + "' has dtype " + tensor.dtype,
                  "dtype " + std::string(input.type.dtype->name));
   for (int64_t dim = 0; dim < rank; ++dim) {
@@ -191,7 +191,7 @@ void Context::run(const SymShapeTensor *arguments, size_t count,
   execute(model.getEntry(), manifest.outputs, arguments);
   for (size_t number = 0; number < outputs.size(); ++number) {
     const Output &output = outputs[number];
-    results[number] = {manifest.outputs[number].dtype->name.data(),
+    results[number] = {manifest.outputs[number].dtype->name,
                        static_cast<int64_t>(output.shape.size()),
                        output.shape.data(), output.buffer.host};
   }

@@ -4,7 +4,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include <cstring>
 #include <sstream>
 
 using nlohmann::json;
@@ -47,7 +46,7 @@ static TensorType readType(const json &entry) {
 template <typename T>
 static T readStart(const MappedFile &file) {
   T value;
-  std::memcpy(&value, file.slice(0, sizeof(T)).data(), sizeof(T));
+  file.slice(0, sizeof(T)).copy(reinterpret_cast<char *>(&value), sizeof(T));
   return value;
 }
 

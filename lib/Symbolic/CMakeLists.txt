@@ -1,11 +1,18 @@
 add_library(SymShapeSymbolic STATIC
+  Assignment.cpp
   Conditions.cpp
   Division.cpp
   Expr.cpp
   Facts.cpp
   InequalityProver.cpp
   Interval.cpp
+  LinearSystem.cpp
   Parser.cpp
   Printer.cpp
+  Prover.cpp
+  Ranges.cpp
+  Relaxation.cpp
+  Rewriting.cpp
+  Search.cpp
   Simplify.cpp)
 target_link_libraries(SymShapeSymbolic PUBLIC SymShapeMLIR)

@@ -13,9 +13,9 @@ Expr ge(Expr lhs, Expr rhs) {
   Expr difference = lhs - rhs;
   if (difference.isConstant())
     return context.getBool(difference.getConstantTerm() >= 0);
-  return context.getNode(
-      ExprKind::NonNegative,
-      floorDiv(difference, context.getConstant(getContent(difference))));
+  if (BigInt content = getContent(difference); content != 1)
+    difference = floorDiv(difference, context.getConstant(content));
+  return context.getNode(ExprKind::NonNegative, difference);
 }
 
 Expr eq(Expr lhs, Expr rhs) {
@@ -26,6 +26,8 @@ Expr eq(Expr lhs, Expr rhs) {
   BigInt content = getContent(difference);
   if (difference.getTerms().front().coefficient < 0)
     content = -content;
+  if (content == 1)
+    return context.getNode(ExprKind::Zero, difference);
   auto [reduced, remainder] =
       dividePolynomials(difference, context.getConstant(content));
   return remainder.is(0) ? context.getNode(ExprKind::Zero, reduced)
@@ -61,7 +63,10 @@ static Expr join(ExprKind kind, ArrayRef<Expr> conditions) {
   return context.getNode(kind, operands);
 }
 
-Expr logicalAnd(Expr lhs, Expr rhs) { return join(ExprKind::And, {lhs, rhs}); }
+Expr logicalAnd(Expr lhs, Expr rhs) {
+  return rhs.isTrue() ? lhs : join(ExprKind::And, {lhs, rhs});
+}
+
 Expr logicalOr(Expr lhs, Expr rhs) { return join(ExprKind::Or, {lhs, rhs}); }
 
 Expr logicalNot(Expr condition) {

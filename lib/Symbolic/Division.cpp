@@ -16,10 +16,13 @@ BigInt getContent(Expr expr) {
   return content;
 }
 
-/// `dividend / divisor` if the division is exact, or else null.
-static Expr divideTerms(const Term &dividend, const Term &divisor) {
+/// `dividend / divisor`, if the division is exact.
+static std::optional<Term> divideTerms(const Term &dividend, const Term &divisor) {
   if (dividend.coefficient % divisor.coefficient != 0)
     return {};
+  BigInt coefficient = dividend.coefficient / divisor.coefficient;
+  if (divisor.monomial.isConstant())
+    return Term{coefficient, dividend.monomial};
   SmallVector<Expr> atoms(dividend.monomial.getFactors());
   for (Expr factor : divisor.monomial.getFactors()) {
     auto *found = find(atoms, factor);
@@ -27,18 +30,34 @@ static Expr divideTerms(const Term &dividend, const Term &divisor) {
       return {};
     atoms.erase(found);
   }
-  return dividend.monomial.getContext().getMonomial(std::move(atoms)) *
-         (dividend.coefficient / divisor.coefficient);
+  return Term{coefficient, dividend.monomial.getContext().getMonomial(std::move(atoms))};
+}
+
+/// Dividing by one term keeps the order of the others.
+static DivMod divideByTerm(Expr dividend, const Term &divisor) {
+  if (divisor.monomial.isConstant() && divisor.coefficient == 1)
+    return {dividend, dividend.getContext().getConstant(0)};
+  SmallVector<Term, 8> quotient, remainder;
+  for (const Term &term : dividend.getTerms())
+    if (std::optional<Term> part = divideTerms(term, divisor))
+      quotient.push_back(*part);
+    else
+      remainder.push_back(term);
+  ExprContext &context = dividend.getContext();
+  return {context.getOrderedSum(quotient), context.getOrderedSum(remainder)};
 }
 
 DivMod dividePolynomials(Expr dividend, Expr divisor) {
   Expr zero = dividend.getContext().getConstant(0);
   if (divisor.is(0))
     return {zero, dividend};
+  if (divisor.getTerms().size() == 1)
+    return divideByTerm(dividend, divisor.getTerms().front());
   DivMod result{zero, zero};
   for (Expr rest = dividend; !rest.is(0);) {
     const Term &leading = rest.getTerms().front();
-    if (Expr factor = divideTerms(leading, divisor.getTerms().front())) {
+    if (std::optional<Term> part = divideTerms(leading, divisor.getTerms().front())) {
+      Expr factor = part->toExpr();
       result.quotient = result.quotient + factor;
       rest = rest - factor * divisor;
     } else {
@@ -58,6 +77,8 @@ static std::optional<BigInt> getConstantDivisor(Expr atom, ExprKind kind) {
 
 static DivMod divModByPositive(Expr dividend, const BigInt &divisor) {
   ExprContext &context = dividend.getContext();
+  if (divisor == 1)
+    return {dividend, context.getConstant(0)};
   Expr divisorExpr = context.getConstant(divisor);
 
   // Whole multiples of the divisor leave the division.

@@ -3,12 +3,15 @@
 #include "symshape/Symbolic/Expr.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/MathExtras.h"
 
 using namespace llvm;
 using symshape::detail::ExprStorage;
 
 namespace symshape {
+
+static bool fitsInt64(const BigInt &value) { return value >= INT64_MIN && value <= INT64_MAX; }
 
 /// Graded lexicographic order, which long division needs in order to end.
 static bool leads(const Term &lhs, const Term &rhs) {
@@ -24,92 +27,117 @@ static bool leads(const Term &lhs, const Term &rhs) {
 // ExprContext
 //===----------------------------------------------------------------------===//
 
-unsigned ExprContext::StorageInfo::getHashValue(const ExprStorage *storage) {
-  return storage->hash;
+ExprContext::Key::Key(ExprKind kind, ArrayRef<Expr> operands, ArrayRef<Term> terms)
+    : kind(kind), operands(operands), terms(terms) {
+  // LLVM's general hash would take most of the time of building an expression.
+  auto state = static_cast<uint64_t>(kind);
+  auto mix = [&](uint64_t word) { state = (rotl(state, 23) ^ word) * 0x9E3779B97F4A7C15; };
+  for (Expr operand : operands)
+    mix(operand.getId());
+  for (const auto &[coefficient, monomial] : terms) {
+    mix(monomial.getId());
+    mix(fitsInt64(coefficient) ? static_cast<int64_t>(coefficient) : 0);
+  }
+  hash = state >> 32;
 }
 
-bool ExprContext::StorageInfo::isEqual(const ExprStorage *lhs,
-                                       const ExprStorage *rhs) {
-  if (lhs == rhs)
-    return true;
-  for (const ExprStorage *sentinel : {getEmptyKey(), getTombstoneKey()})
-    if (lhs == sentinel || rhs == sentinel)
-      return false;
+bool ExprContext::StorageInfo::isEqual(const Key &key, const ExprStorage *storage) {
   // Only polynomials are identified by their terms; they have no operands.
-  return lhs->kind == rhs->kind && lhs->operands == rhs->operands &&
-         (!lhs->operands.empty() || lhs->terms == rhs->terms);
+  return storage != getEmptyKey() && storage != getTombstoneKey() &&
+         key.hash == storage->hash && key.kind == storage->kind &&
+         key.operands == storage->operands &&
+         (!key.operands.empty() || key.terms == storage->terms);
 }
 
-ExprContext::ExprContext() {
-  ExprStorage *storage = allocate({});
+ExprContext::ExprContext() : uniqued(/*InitialReserve=*/190) {
+  ExprStorage *storage = allocate({ExprKind::Constant, {}, {}});
   one = storage->self;
-  storage->terms.push_back({BigInt(1), one});
+  storage->terms = copy(ArrayRef(Term{BigInt(1), one}));
+  truths = {getNode(ExprKind::False, {}), getNode(ExprKind::True, {})};
 }
 
-ExprStorage *ExprContext::allocate(ExprStorage key) {
-  auto *storage = new (allocator.Allocate()) ExprStorage(std::move(key));
+ExprContext::~ExprContext() {
+  for (ArrayRef<Term> terms : ownedTerms)
+    std::destroy(terms.begin(), terms.end());
+}
+
+template <typename T>
+ArrayRef<T> ExprContext::copy(ArrayRef<T> items) {
+  return items.empty() ? ArrayRef<T>() : ArrayRef<T>(items.copy(allocator));
+}
+
+ExprStorage *ExprContext::allocate(const Key &key) {
+  auto *storage = new (allocator) ExprStorage();
   storage->context = this;
+  storage->kind = key.kind;
   storage->id = nextId++;
+  storage->hash = key.hash;
   storage->self = Expr(storage);
+  storage->operands = copy(key.operands);
+  bool isMonomial = storage->self.isAtom() || key.kind == ExprKind::Product;
+  storage->terms = isMonomial ? copy(ArrayRef(Term{BigInt(1), storage->self})) : copy(key.terms);
+  if (!key.terms.empty())
+    ownedTerms.push_back(storage->terms);
 
-  auto absorb = [&](Expr child, unsigned cost) {
-    append_range(storage->symbols, child.getSymbols());
-    storage->complexity =
-        SaturatingAdd(storage->complexity, child.getComplexity(), cost);
-  };
-  for (Expr operand : storage->operands)
-    absorb(operand, 1);
-  for (const Term &term : storage->terms)
-    absorb(term.monomial, storage->kind == ExprKind::Sum ? 1 : 0);
-  sort(storage->symbols, isOlder);
-  storage->symbols.erase(llvm::unique(storage->symbols),
-                         storage->symbols.end());
-
-  if (storage->self.isAtom() || storage->kind == ExprKind::Product)
-    storage->terms.push_back({BigInt(1), storage->self});
+  for (Expr operand : key.operands)
+    storage->complexity = SaturatingAdd(storage->complexity, operand.getComplexity(), 1U);
+  for (const Term &term : key.terms)
+    storage->complexity = SaturatingAdd(storage->complexity, term.monomial.getComplexity(),
+                                        key.kind == ExprKind::Sum ? 1U : 0U);
   return storage;
 }
 
-Expr ExprContext::unique(ExprStorage key) {
-  hash_code hash = hash_combine(key.kind, hash_combine_range(key.operands));
-  for (const Term &term : key.terms)
-    hash = hash_combine(hash, term.monomial, term.coefficient);
-  key.hash = hash;
-  if (auto found = uniqued.find(&key); found != uniqued.end())
+Expr ExprContext::unique(const Key &key) {
+  if (auto found = uniqued.find_as(key); found != uniqued.end())
     return Expr(*found);
-  return Expr(*uniqued.insert(allocate(std::move(key))).first);
+  return Expr(*uniqued.insert_as(allocate(key), key).first);
 }
 
 Expr ExprContext::getNode(ExprKind kind, ArrayRef<Expr> operands) {
-  ExprStorage key;
-  key.kind = kind;
-  key.operands.assign(operands);
-  return unique(std::move(key));
+  return unique({kind, operands, {}});
 }
 
 Expr ExprContext::getConstant(const BigInt &value) {
-  return getSum({{value, one}});
+  auto create = [&] { return value == 0 ? getOrderedSum({}) : getOrderedSum(Term{value, one}); };
+  if (value < 0 || value >= static_cast<int64_t>(smallConstants.size()))
+    return create();
+  Expr &cached = smallConstants[static_cast<int64_t>(value)];
+  return cached ? cached : cached = create();
 }
 
-Expr ExprContext::getBool(bool value) {
-  return getNode(value ? ExprKind::True : ExprKind::False, {});
+Expr ExprContext::getOrderedSum(ArrayRef<Term> terms) {
+  if (terms.size() == 1 && terms.front().coefficient == 1)
+    return terms.front().monomial;
+  bool isConstant = terms.empty() || terms.front().monomial == one;
+  return unique({isConstant ? ExprKind::Constant : ExprKind::Sum, {}, terms});
 }
 
-Expr ExprContext::getSum(SmallVector<Term> terms) {
-  sort(terms, leads);
-  ExprStorage key;
-  for (const Term &term : terms) {
-    if (!key.terms.empty() && key.terms.back().monomial == term.monomial)
-      key.terms.back().coefficient += term.coefficient;
+Expr ExprContext::getSum(ArrayRef<Term> terms) {
+  SmallVector<const Term *, 8> ordered(make_pointer_range(terms));
+  sort(ordered, [](const Term *lhs, const Term *rhs) { return leads(*lhs, *rhs); });
+  SmallVector<Term, 8> merged;
+  for (const Term *term : ordered) {
+    if (!merged.empty() && merged.back().monomial == term->monomial)
+      merged.back().coefficient += term->coefficient;
     else
-      key.terms.push_back(term);
+      merged.push_back(*term);
   }
-  erase_if(key.terms, [](const Term &term) { return term.coefficient == 0; });
-  if (key.terms.size() == 1 && key.terms.front().coefficient == 1)
-    return key.terms.front().monomial;
-  bool isConstant = key.terms.empty() || key.terms.front().monomial == one;
-  key.kind = isConstant ? ExprKind::Constant : ExprKind::Sum;
-  return unique(std::move(key));
+  erase_if(merged, [](const Term &term) { return term.coefficient == 0; });
+  return getOrderedSum(merged);
+}
+
+ArrayRef<Expr> ExprContext::findSymbols(Expr expr) {
+  if (expr.isSymbol())
+    return expr.getFactors();
+  SmallVector<Expr, 8> symbols;
+  for (Expr operand : expr.getOperands())
+    append_range(symbols, operand.getSymbols());
+  if (expr.getKind() == ExprKind::Sum)
+    for (const Term &term : expr.getTerms())
+      append_range(symbols, term.monomial.getSymbols());
+  sort(symbols, isOlder);
+  symbols.erase(llvm::unique(symbols), symbols.end());
+  return copy<Expr>(symbols);
 }
 
 Expr ExprContext::getProduct(ArrayRef<Expr> factors) {
@@ -127,13 +155,11 @@ Expr ExprContext::getMonomial(SmallVector<Expr> atoms) {
 }
 
 Expr ExprContext::createSymbol(StringRef name, Expr lower, Expr upper) {
-  ExprStorage key;
-  key.kind = ExprKind::Symbol;
-  key.name = name;
-  key.lowerBound = lower;
-  key.upperBound = upper;
-  ExprStorage *storage = allocate(std::move(key));
-  storage->symbols.push_back(storage->self);
+  ExprStorage *storage = allocate({ExprKind::Symbol, {}, {}});
+  storage->name = name.copy(allocator);
+  storage->lowerBound = lower;
+  storage->upperBound = upper;
+  anySymbolicBound |= (lower && !lower.isConstant()) || (upper && !upper.isConstant());
   return storage->self;
 }
 
@@ -160,7 +186,7 @@ std::optional<int64_t> Expr::asInt64() const {
   if (!isConstant())
     return std::nullopt;
   BigInt value = getConstantTerm();
-  if (value < INT64_MIN || value > INT64_MAX)
+  if (!fitsInt64(value))
     return std::nullopt;
   return static_cast<int64_t>(value);
 }
@@ -176,7 +202,7 @@ ArrayRef<Expr> Expr::getFactors() const {
 }
 
 bool Expr::dependsOn(Expr symbol) const {
-  return is_contained(getSymbols(), symbol);
+  return binary_search(getSymbols(), symbol, isOlder);
 }
 
 Expr Expr::mapChildren(function_ref<Expr(Expr)> map) const {
@@ -198,14 +224,19 @@ Expr Expr::mapChildren(function_ref<Expr(Expr)> map) const {
     return *this;
   case ExprKind::Product:
   case ExprKind::Sum: {
-    SmallVector<Term> terms;
+    SmallVector<Term, 8> terms;
+    bool hasChanged = false;
     for (const Term &term : getTerms()) {
-      Expr product = getContext().getProduct(
-          to_vector(map_range(term.monomial.getFactors(), map)));
-      for (const Term &part : product.getTerms())
+      auto factors = map_to_vector(term.monomial.getFactors(), map);
+      if (ArrayRef(factors) == term.monomial.getFactors()) {
+        terms.push_back(term);
+        continue;
+      }
+      hasChanged = true;
+      for (const Term &part : getContext().getProduct(factors).getTerms())
         terms.push_back({part.coefficient * term.coefficient, part.monomial});
     }
-    return getContext().getSum(std::move(terms));
+    return hasChanged ? getContext().getSum(terms) : *this;
   }
   case ExprKind::FloorDiv:
     return fold(floorDiv);
@@ -231,20 +262,25 @@ Expr Expr::mapChildren(function_ref<Expr(Expr)> map) const {
   llvm_unreachable("unknown expression kind");
 }
 
-static Expr substituteShared(Expr expr, DenseMap<Expr, Expr> &replaced) {
+static Expr substituteShared(Expr expr, Expr oldest, DenseMap<Expr, Expr> &replaced) {
+  if (isOlder(expr, oldest))
+    return expr;
   if (Expr known = replaced.lookup(expr))
     return known;
   Expr result = expr.mapChildren(
-      [&](Expr child) { return substituteShared(child, replaced); });
+      [&](Expr child) { return substituteShared(child, oldest, replaced); });
   return replaced[expr] = result;
 }
 
 Expr Expr::substitute(const DenseMap<Expr, Expr> &replacements) const {
-  DenseMap<Expr, Expr> replaced;
-  for (Expr symbol : getSymbols())
-    if (Expr replacement = replacements.lookup(symbol))
-      replaced[symbol] = replacement;
-  return replaced.empty() ? *this : substituteShared(*this, replaced);
+  Expr oldest;
+  for (Expr atom : replacements.keys())
+    if ((!atom.isSymbol() || dependsOn(atom)) && (!oldest || isOlder(atom, oldest)))
+      oldest = atom;
+  if (!oldest)
+    return *this;
+  DenseMap<Expr, Expr> replaced = replacements;
+  return substituteShared(*this, oldest, replaced);
 }
 
 Expr Expr::substitute(Expr symbol, Expr replacement) const {
@@ -255,17 +291,36 @@ Expr Expr::substitute(Expr symbol, Expr replacement) const {
 // Ring operations
 //===----------------------------------------------------------------------===//
 
+/// Merges two lists that are in order already.
+static Expr addScaled(Expr lhs, ArrayRef<Term> added, int64_t scale) {
+  if (added.empty() || scale == 0)
+    return lhs;
+  SmallVector<Term, 8> terms;
+  ArrayRef<Term> rest = lhs.getTerms();
+  for (const Term &term : added) {
+    for (; !rest.empty() && rest.front().monomial != term.monomial && leads(rest.front(), term); rest = rest.drop_front())
+      terms.push_back(rest.front());
+    BigInt coefficient = term.coefficient * scale;
+    if (!rest.empty() && rest.front().monomial == term.monomial)
+      coefficient += rest.consume_front().coefficient;
+    if (coefficient != 0)
+      terms.push_back({coefficient, term.monomial});
+  }
+  append_range(terms, rest);
+  return lhs.getContext().getOrderedSum(terms);
+}
+
 Expr operator+(Expr lhs, Expr rhs) {
-  SmallVector<Term> terms(lhs.getTerms());
-  append_range(terms, rhs.getTerms());
-  return lhs.getContext().getSum(std::move(terms));
+  return addScaled(lhs, rhs.getTerms(), 1);
 }
 
 Expr operator*(Expr lhs, Expr rhs) {
-  if (lhs.is(1) || rhs.is(1))
-    return lhs.is(1) ? rhs : lhs;
+  if (lhs.isConstant())
+    return rhs * lhs.getConstantTerm();
+  if (rhs.isConstant())
+    return lhs * rhs.getConstantTerm();
   ExprContext &context = lhs.getContext();
-  SmallVector<Term> terms;
+  SmallVector<Term, 8> terms;
   for (const Term &left : lhs.getTerms()) {
     for (const Term &right : rhs.getTerms()) {
       SmallVector<Expr> atoms(left.monomial.getFactors());
@@ -274,26 +329,28 @@ Expr operator*(Expr lhs, Expr rhs) {
                        context.getMonomial(std::move(atoms))});
     }
   }
-  return context.getSum(std::move(terms));
+  return context.getSum(terms);
 }
 
 Expr operator*(Expr lhs, const BigInt &rhs) {
-  SmallVector<Term> terms(lhs.getTerms());
+  if (rhs == 1)
+    return lhs;
+  SmallVector<Term, 8> terms(rhs == 0 ? ArrayRef<Term>() : lhs.getTerms());
   for (Term &term : terms)
     term.coefficient *= rhs;
-  return lhs.getContext().getSum(std::move(terms));
+  return lhs.getContext().getOrderedSum(terms);
 }
 
 Expr operator*(Expr lhs, int64_t rhs) { return lhs * BigInt(rhs); }
 Expr operator-(Expr operand) { return operand * -1; }
-Expr operator-(Expr lhs, Expr rhs) { return lhs + -rhs; }
+Expr operator-(Expr lhs, Expr rhs) { return addScaled(lhs, rhs.getTerms(), -1); }
 
 Expr operator+(Expr lhs, int64_t rhs) {
-  return lhs + lhs.getContext().getConstant(rhs);
+  return addScaled(lhs, lhs.getContext().getOne().getTerms(), rhs);
 }
 
 Expr operator-(Expr lhs, int64_t rhs) {
-  return lhs - lhs.getContext().getConstant(rhs);
+  return rhs == INT64_MIN ? lhs + INT64_MAX + 1 : lhs + -rhs;
 }
 
 } // namespace symshape

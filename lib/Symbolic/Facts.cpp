@@ -8,30 +8,14 @@ using namespace llvm;
 
 namespace symshape {
 
-namespace {
-/// A polynomial as `scale * primitive + offset`, so that all the facts about
-/// one primitive part meet in one range.
-struct Affine {
-  explicit Affine(Expr expr)
-      : scale(getContent(expr)), offset(expr.getConstantTerm()) {
-    ExprContext &context = expr.getContext();
-    if (expr.getTerms().front().coefficient < 0)
-      scale = -scale;
-    primitive = dividePolynomials(expr - context.getConstant(offset),
-                                  context.getConstant(scale))
-                    .quotient;
-  }
-
-  BigInt scale, offset;
-  Expr primitive;
-};
-} // namespace
+/// A compiler asks many questions, and loses only speed by an unanswered one.
+static constexpr int64_t kBudget = kDefaultBudget / 10;
 
 Facts Facts::with(Expr condition) const {
   Facts extended;
   extended.conditions = conditions;
   extended.replacements = replacements;
-  extended.assumedRanges = assumedRanges;
+  extended.ranges = ranges;
   extended.inequalities = inequalities;
   extended.assume(condition);
   return extended;
@@ -39,8 +23,8 @@ Facts Facts::with(Expr condition) const {
 
 void Facts::clearCaches() {
   simplified.clear();
-  ranges.clear();
   nonNegative.clear();
+  proved.clear();
 }
 
 void Facts::assume(Expr condition) {
@@ -85,7 +69,9 @@ bool Facts::eliminateSymbol(Expr zero) {
   if (Expr upper = symbol.getUpperBound())
     known.push_back(le(solution, upper));
   replacements[symbol] = solution;
-  assumedRanges.clear();
+  ranges = {};
+  for (auto [replaced, value] : replacements)
+    ranges.setAlias(replaced, value);
   inequalities.clear();
   clearCaches();
   for (Expr condition : known)
@@ -94,21 +80,11 @@ bool Facts::eliminateSymbol(Expr zero) {
 }
 
 void Facts::assumeNonNegative(Expr expr) {
-  Affine affine(expr);
-  Interval bound;
-  if (affine.scale > 0)
-    bound.lower = ceilDiv(-affine.offset, affine.scale);
-  else
-    bound.upper = floorDiv(affine.offset, -affine.scale);
-  Interval &range = assumedRanges[affine.primitive];
-  range = intersect(range, bound);
-  bool isPositive = range.isAtLeast(1);
-  if (!affine.primitive.isSymbol())
+  ranges.assume(ge(expr, 0));
+  ArrayRef<Term> terms = expr.getTerms().drop_back(expr.getConstantTerm() != 0);
+  if (terms.size() != 1 || !terms.front().monomial.isSymbol())
     inequalities.push_back(expr);
   clearCaches();
-
-  if (isPositive && affine.primitive.getKind() == ExprKind::Product)
-    assumeNonZero(affine.primitive);
 }
 
 void Facts::assumeNonZero(Expr expr) {
@@ -123,68 +99,22 @@ void Facts::assumeNonZero(Expr expr) {
 }
 
 Truth Facts::decide(Expr condition) const {
-  condition = simplify(condition);
-  if (condition.isTrue())
+  if (proves(condition))
     return Truth::True;
-  return condition.isFalse() ? Truth::False : Truth::Unknown;
+  return proves(logicalNot(condition)) ? Truth::False : Truth::Unknown;
 }
 
-Interval Facts::getRange(Expr expr) const {
-  if (expr.isConstant())
-    return Interval::point(expr.getConstantTerm());
-  if (auto found = ranges.find(expr); found != ranges.end())
-    return found->second;
-
-  Interval range = computeRange(expr);
-  Affine affine(expr);
-  if (auto found = assumedRanges.find(affine.primitive);
-      found != assumedRanges.end())
-    range = intersect(range, found->second * Interval::point(affine.scale) +
-                                 Interval::point(affine.offset));
-  return ranges[expr] = range;
-}
-
-Interval Facts::computeRange(Expr expr) const {
-  auto operand = [&](unsigned index) {
-    return getRange(expr.getOperand(index));
-  };
-  switch (expr.getKind()) {
-  case ExprKind::Symbol: {
-    if (Expr replacement = replacements.lookup(expr))
-      return getRange(replacement);
-    Interval range;
-    if (Expr lower = expr.getLowerBound())
-      range.lower = getRange(lower).lower;
-    if (Expr upper = expr.getUpperBound())
-      range.upper = getRange(upper).upper;
-    return range;
+bool Facts::proves(Expr condition) const {
+  condition = simplify(condition);
+  if (condition.isTrue() || condition.isFalse())
+    return condition.isTrue();
+  auto [entry, isNew] = proved.try_emplace(condition);
+  if (isNew) {
+    SmallVector<Expr, 16> counter{logicalNot(condition)};
+    append_range(counter, conditions);
+    entry->second = findExample(counter, kBudget).outcome == Search::Impossible;
   }
-  case ExprKind::Sum: {
-    Interval range = Interval::point(BigInt(0));
-    for (const Term &term : expr.getTerms())
-      range =
-          range + getRange(term.monomial) * Interval::point(term.coefficient);
-    return range;
-  }
-  case ExprKind::Product: {
-    Interval range = Interval::point(BigInt(1));
-    for (Expr factor : expr.getFactors())
-      range = range * getRange(factor);
-    return range;
-  }
-  case ExprKind::FloorDiv:
-    return floorDiv(operand(0), operand(1));
-  case ExprKind::Mod:
-    return mod(operand(0), operand(1));
-  case ExprKind::Min:
-    return min(operand(0), operand(1));
-  case ExprKind::Max:
-    return max(operand(0), operand(1));
-  case ExprKind::Select:
-    return hull(operand(1), operand(2));
-  default:
-    llvm_unreachable("a condition has no range");
-  }
+  return entry->second;
 }
 
 } // namespace symshape

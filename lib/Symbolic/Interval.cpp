@@ -81,6 +81,14 @@ Interval operator*(const Interval &lhs, const Interval &rhs) {
   return hull(getNonNegativePart(lhs) * rhs, getNonPositivePart(lhs) * rhs);
 }
 
+Interval scale(const Interval &operand, const BigInt &factor) {
+  if (factor == 0)
+    return Interval::point(factor);
+  auto times = [&](const End &end) { return end ? End(*end * factor) : std::nullopt; };
+  return factor > 0 ? Interval{times(operand.lower), times(operand.upper)}
+                    : Interval{times(operand.upper), times(operand.lower)};
+}
+
 Interval floorDiv(const Interval &dividend, const Interval &divisor) {
   if (!divisor.isAtLeast(1)) {
     // The quotient is no farther from zero than the dividend.

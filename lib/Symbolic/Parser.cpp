@@ -93,8 +93,8 @@ public:
 
   Expected<ParsedExpr> parse() {
     ParsedExpr result = parseConditional();
-    if (!rest.ltrim().empty())
-      fail("unexpected '" + rest.ltrim().take_front(20) + "'");
+    if (!rest.empty())
+      fail("unexpected '" + rest.take_front(20) + "'");
     if (!error.empty())
       return createStringError(error);
     return result;
@@ -128,8 +128,14 @@ private:
   ParsedExpr choose(ParsedExpr condition, ParsedExpr onTrue,
                     ParsedExpr onFalse);
 
+  void skipSpace() {
+    while (!rest.empty() && isSpace(rest.front()))
+      rest = rest.drop_front();
+  }
   bool peek(StringRef token) {
-    rest = rest.ltrim();
+    skipSpace();
+    if (rest.empty() || rest.front() != token.front())
+      return false;
     bool splitsName = isNameCharacter(token.back()) &&
                       rest.size() > token.size() &&
                       isNameCharacter(rest[token.size()]);
@@ -195,8 +201,11 @@ ParsedExpr Parser::parseInfix(unsigned minPrecedence) {
   // The right side of the last comparison, which `a < b < c` uses twice.
   std::optional<ParsedExpr> compared;
   while (true) {
-    const Infix *infix = find_if(
-        kInfixOperators, [&](const Infix &entry) { return peek(entry.token); });
+    skipSpace();
+    char next = rest.empty() ? '\0' : rest.front();
+    const Infix *infix = find_if(kInfixOperators, [&](const Infix &entry) {
+      return entry.token.front() == next && peek(entry.token);
+    });
     if (infix == std::end(kInfixOperators) || infix->precedence < minPrecedence)
       return lhs;
     consume(infix->token);
@@ -217,15 +226,13 @@ ParsedExpr Parser::parsePrimary() {
     expect(")");
     return inner;
   }
-  if (consume("True") || consume("true"))
-    return total(context.getBool(true));
-  if (consume("False") || consume("false"))
-    return total(context.getBool(false));
   if (!rest.empty() && isDigit(rest.front()))
     return parseNumber();
   if (rest.empty() || !isNameCharacter(rest.front()))
     return fail("expected an expression");
   StringRef name = lexName();
+  if (name == "True" || name == "true" || name == "False" || name == "false")
+    return total(context.getBool(toLower(name.front()) == 't'));
   return consume("(") ? parseCall(name) : lookUp(name);
 }
 
@@ -343,7 +350,8 @@ ParsedExpr Parser::apply(Operator op, ParsedExpr lhs, ParsedExpr rhs) {
 
   Expr left = toInteger(lhs.value), right = toInteger(rhs.value);
   Expr isDefined = logicalAnd(lhs.isDefined, rhs.isDefined);
-  if (is_contained({Operator::FloorDiv, Operator::CeilDiv, Operator::Mod}, op))
+  if (is_contained({Operator::FloorDiv, Operator::CeilDiv, Operator::Mod}, op) &&
+      (!right.isConstant() || right.is(0)))
     isDefined = logicalAnd(isDefined, ne(right, 0));
   switch (op) {
   case Operator::Eq:

@@ -53,7 +53,7 @@ static void printComparison(raw_ostream &os, Expr difference,
       positive.push_back(term);
   if (positive.empty())
     return printComparison(os, -difference, mirrored, relation);
-  Expr left = difference.getContext().getSum(std::move(positive));
+  Expr left = difference.getContext().getSum(positive);
   auto printSide = [&](Expr side) {
     side.getKind() == ExprKind::Select ? printOperand(os, side)
                                        : side.print(os);

@@ -33,7 +33,7 @@ class _LoadOptions(ctypes.Structure):
     _fields_ = (("weights", ctypes.c_char_p), ("device", ctypes.c_char_p))
 
 
-_library = ctypes.CDLL(BUILD / "lib" / "libSymShapeRuntime.so")
+_library = ctypes.CDLL(str(BUILD / "lib" / "libSymShapeRuntime.so"))
 _library.symshapeGetError.restype = ctypes.c_char_p
 _library.symshapeDescribeModel.restype = ctypes.c_char_p
 _library.symshapeGetNumOutputs.restype = ctypes.c_int64

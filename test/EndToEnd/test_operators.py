@@ -67,7 +67,7 @@ def conversions(x, y, n):
         *((x * 9).long(), x.bool(), n.float(), (x > 0).float(), n.int() * 3, n.short() - 1),
         *(small, small > 100, small.float(), small + n.to(torch.int8), small // 7, x.double() / 3),
         *(x.half(), x.half() * 0.1 + y.half(), (x.bfloat16() * y.bfloat16()).float()),
-        x.half().bfloat16().float(),
+        *(x.half().bfloat16().float(), (x * 1e-6).half().float() * 1e6, (x * 6e4).half().float()),
     )
 
 

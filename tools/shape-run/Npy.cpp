@@ -103,7 +103,7 @@ void writeNpy(const std::filesystem::path &path, const SymShapeTensor &tensor) {
   int64_t count =
       std::accumulate(tensor.shape, end, int64_t{1}, std::multiplies());
   const abi::DType &dtype = *abi::findDType(tensor.dtype);
-  if (dtype.name == "bfloat16") {
+  if (std::string_view(dtype.name) == "bfloat16") {
     const auto *halves = static_cast<const uint16_t *>(tensor.data);
     std::vector<uint32_t> wide(count);
     std::transform(halves, halves + count, wide.begin(),
@@ -111,7 +111,7 @@ void writeNpy(const std::filesystem::path &path, const SymShapeTensor &tensor) {
     return writeNpy(path, {"float32", tensor.rank, tensor.shape, wide.data()});
   }
 
-  std::string header = "{'descr': '<" + std::string(1, dtype.name.front()) +
+  std::string header = "{'descr': '<" + std::string(1, dtype.name[0]) +
                        std::to_string(dtype.bytes) +
                        "', 'fortran_order': False, 'shape': (";
   for (const int64_t *size = tensor.shape; size != end; ++size)

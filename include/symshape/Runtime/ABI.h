@@ -24,7 +24,7 @@ inline constexpr int64_t kAlignment = 64;
 inline constexpr int64_t kSizeLimit = int64_t{1} << 48;
 
 struct DType {
-  std::string_view name, safetensorsName;
+  const char *name, *safetensorsName;
   int64_t bytes;
 };
 
@@ -55,12 +55,8 @@ using Address = uint64_t;
 
 /// Where a kernel reports one of its checks.
 struct CheckStatus {
-  enum Code : int64_t {
-    Passed,
-    Failed,
-    FailedWithValue
-  }; // NOLINT(performance-enum-size)
-  Code code;
+  enum Code : uint8_t { Passed, Failed, FailedWithValue };
+  int64_t code;
   int64_t value;
 };
 

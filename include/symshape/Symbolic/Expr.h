@@ -112,7 +112,7 @@ public:
   /// Rebuilds the expression with `map` applied to its direct children: the
   /// atoms of a polynomial, or the operands of anything else.
   Expr mapChildren(llvm::function_ref<Expr(Expr)> map) const;
-  /// Replaces symbols, all at once.
+  /// Replaces atoms, all at once.
   Expr substitute(const llvm::DenseMap<Expr, Expr> &replacements) const;
   Expr substitute(Expr symbol, Expr replacement) const;
 
@@ -144,10 +144,11 @@ struct ExprStorage {
   unsigned complexity = 0;
   /// The expression itself, for the one-element lists of an atom.
   Expr self;
-  llvm::SmallVector<Term, 1> terms;
-  llvm::SmallVector<Expr, 2> operands;
-  llvm::SmallVector<Expr, 2> symbols;
-  std::string name;
+  llvm::ArrayRef<Term> terms;
+  llvm::ArrayRef<Expr> operands;
+  /// Found on first use.
+  mutable std::optional<llvm::ArrayRef<Expr>> symbols;
+  llvm::StringRef name;
   Expr lowerBound, upperBound;
 };
 } // namespace detail
@@ -158,12 +159,16 @@ public:
   ExprContext();
   ExprContext(const ExprContext &) = delete;
   ExprContext &operator=(const ExprContext &) = delete;
+  ~ExprContext();
 
   Expr getConstant(const BigInt &value);
   Expr getConstant(int64_t value) { return getConstant(BigInt(value)); }
-  Expr getBool(bool value);
+  Expr getOne() const { return one; }
+  Expr getBool(bool value) const { return truths[value]; }
   /// The sum of terms given in any order.
-  Expr getSum(llvm::SmallVector<Term> terms);
+  Expr getSum(llvm::ArrayRef<Term> terms);
+  /// The same, for distinct nonzero terms in the order of `Expr::getTerms`.
+  Expr getOrderedSum(llvm::ArrayRef<Term> terms);
   Expr getProduct(llvm::ArrayRef<Expr> factors);
   /// The product of atoms given in any order.
   Expr getMonomial(llvm::SmallVector<Expr> atoms);
@@ -176,23 +181,46 @@ public:
   /// A new symbol in [0, extent).
   Expr createIndex(llvm::StringRef name, Expr extent);
 
+  /// Whether any symbol has a bound that is not a constant.
+  bool hasSymbolicBounds() const { return anySymbolicBound; }
+
   /// The node with exactly these operands. For the canonicalizing constructors.
   Expr getNode(ExprKind kind, llvm::ArrayRef<Expr> operands);
 
 private:
-  struct StorageInfo : llvm::DenseMapInfo<const detail::ExprStorage *> {
-    static unsigned getHashValue(const detail::ExprStorage *storage);
-    static bool isEqual(const detail::ExprStorage *lhs,
-                        const detail::ExprStorage *rhs);
+  friend class Expr;
+
+  struct Key {
+    Key(ExprKind kind, llvm::ArrayRef<Expr> operands, llvm::ArrayRef<Term> terms);
+
+    ExprKind kind;
+    llvm::ArrayRef<Expr> operands;
+    llvm::ArrayRef<Term> terms;
+    unsigned hash;
   };
 
-  Expr unique(detail::ExprStorage key);
-  detail::ExprStorage *allocate(detail::ExprStorage key);
+  struct StorageInfo : llvm::DenseMapInfo<const detail::ExprStorage *> {
+    using DenseMapInfo::isEqual;
+    static unsigned getHashValue(const Key &key) { return key.hash; }
+    static unsigned getHashValue(const detail::ExprStorage *storage) { return storage->hash; }
+    static bool isEqual(const Key &key, const detail::ExprStorage *storage);
+  };
 
-  llvm::SpecificBumpPtrAllocator<detail::ExprStorage> allocator;
+  Expr unique(const Key &key);
+  detail::ExprStorage *allocate(const Key &key);
+  template <typename T>
+  llvm::ArrayRef<T> copy(llvm::ArrayRef<T> items);
+  llvm::ArrayRef<Expr> findSymbols(Expr expr);
+
+  llvm::BumpPtrAllocator allocator;
+  /// A coefficient beyond 64 bits owns memory, and so must be destroyed.
+  llvm::SmallVector<llvm::ArrayRef<Term>, 64> ownedTerms;
   llvm::DenseSet<const detail::ExprStorage *, StorageInfo> uniqued;
   unsigned nextId = 0;
+  bool anySymbolicBound = false;
   Expr one;
+  std::array<Expr, 2> truths;
+  std::array<Expr, 17> smallConstants;
 };
 
 /// Orders expressions the same way in every run, unlike their addresses.
@@ -266,7 +294,9 @@ inline llvm::StringRef Expr::getName() const { return storage->name; }
 inline Expr Expr::getLowerBound() const { return storage->lowerBound; }
 inline Expr Expr::getUpperBound() const { return storage->upperBound; }
 inline llvm::ArrayRef<Expr> Expr::getSymbols() const {
-  return storage->symbols;
+  if (!storage->symbols)
+    storage->symbols = getContext().findSymbols(*this);
+  return *storage->symbols;
 }
 inline unsigned Expr::getComplexity() const { return storage->complexity; }
 

@@ -3,15 +3,12 @@
 #ifndef SYMSHAPE_SYMBOLIC_FACTS_H
 #define SYMSHAPE_SYMBOLIC_FACTS_H
 
-#include "symshape/Symbolic/Expr.h"
-#include "symshape/Symbolic/Interval.h"
+#include "symshape/Symbolic/Prover.h"
+#include "symshape/Symbolic/Ranges.h"
 
 #include "llvm/ADT/SetVector.h"
 
 namespace symshape {
-
-/// `Unknown` means unproved, never disproved.
-enum class Truth : uint8_t { False, True, Unknown };
 
 /// Conditions taken to hold, and reasoning under them. A fact is scoped by
 /// adding it to a copy. Queries fill caches, so they are not thread-safe.
@@ -26,7 +23,7 @@ public:
   }
 
   Truth decide(Expr condition) const;
-  bool proves(Expr condition) const { return decide(condition) == Truth::True; }
+  bool proves(Expr condition) const;
 
   /// An expression with the same value wherever the facts hold. A decided
   /// condition becomes `True` or `False`.
@@ -34,7 +31,7 @@ public:
   /// Simplifies a division whose divisor the caller knows to be positive.
   DivMod divideByPositive(Expr dividend, Expr divisor) const;
 
-  Interval getRange(Expr expr) const;
+  Interval getRange(Expr expr) const { return ranges.get(expr); }
 
 private:
   friend class InequalityProver;
@@ -44,7 +41,6 @@ private:
   void assumeNonZero(Expr expr);
   void clearCaches();
 
-  Interval computeRange(Expr expr) const;
   Expr simplifyNode(Expr expr) const;
   Expr simplifyPolynomial(Expr expr) const;
   Expr simplifyCondition(Expr condition) const;
@@ -54,14 +50,12 @@ private:
   llvm::SmallSetVector<Expr, 8> conditions;
   /// Symbols that equal an expression of older symbols.
   llvm::DenseMap<Expr, Expr> replacements;
-  /// Keyed by polynomials with content 1, a positive lead and no constant.
-  llvm::DenseMap<Expr, Interval> assumedRanges;
+  Ranges ranges;
   /// Nonnegative polynomials that relate several atoms.
   llvm::SmallVector<Expr> inequalities;
 
   mutable llvm::DenseMap<Expr, Expr> simplified;
-  mutable llvm::DenseMap<Expr, Interval> ranges;
-  mutable llvm::DenseMap<Expr, bool> nonNegative;
+  mutable llvm::DenseMap<Expr, bool> nonNegative, proved;
 };
 
 } // namespace symshape

@@ -26,6 +26,7 @@ struct Interval {
 Interval operator-(const Interval &operand);
 Interval operator+(const Interval &lhs, const Interval &rhs);
 Interval operator*(const Interval &lhs, const Interval &rhs);
+Interval scale(const Interval &operand, const BigInt &factor);
 Interval floorDiv(const Interval &dividend, const Interval &divisor);
 Interval mod(const Interval &dividend, const Interval &divisor);
 Interval min(const Interval &lhs, const Interval &rhs);
