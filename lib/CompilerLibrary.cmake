@@ -3,6 +3,10 @@ add_library(SymShapeMLIR INTERFACE)
 target_include_directories(SymShapeMLIR SYSTEM INTERFACE
   ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS})
 target_compile_options(SymShapeMLIR INTERFACE -fno-exceptions)
+# Some of LLVM's classes, such as statistics, change their layout with this.
+if(NOT LLVM_ENABLE_ASSERTIONS)
+  target_compile_definitions(SymShapeMLIR INTERFACE NDEBUG)
+endif()
 if(NOT LLVM_ENABLE_RTTI)
   target_compile_options(SymShapeMLIR INTERFACE -fno-rtti)
 endif()

@@ -3,6 +3,7 @@ add_executable(SymbolicTests
   Symbolic/ExprTest.cpp
   Symbolic/FactsTest.cpp
   Symbolic/ParserTest.cpp
+  Symbolic/ProverTest.cpp
   Symbolic/RandomTest.cpp)
 target_link_libraries(SymbolicTests PRIVATE SymShapeSymbolic GTest::gtest_main)
 add_test(NAME unit COMMAND SymbolicTests --gtest_brief)
@@ -12,9 +13,11 @@ target_link_libraries(symshape-c-api-test PRIVATE SymShapeRuntime)
 
 find_program(LIT lit HINTS ${LLVM_TOOLS_BINARY_DIR})
 add_test(NAME lit COMMAND ${LIT} -sv --no-progress-bar ${CMAKE_CURRENT_SOURCE_DIR}
-  -Dbuild=${PROJECT_BINARY_DIR} -Dllvm_tools=${LLVM_TOOLS_BINARY_DIR})
+  -Dbuild=${PROJECT_BINARY_DIR} -Dllvm_tools=${LLVM_TOOLS_BINARY_DIR}
+  -Dcc=${CMAKE_C_COMPILER})
 
 # `tools/dev test` puts pytest and the symshape package on the paths.
+add_test(NAME prover COMMAND pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/Prover)
 add_test(NAME end-to-end COMMAND pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/EndToEnd)
 add_test(NAME newer-vulkan
   COMMAND pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/EndToEnd --newer-vulkan -k vulkan)

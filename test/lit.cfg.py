@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import lit.formats
@@ -7,10 +8,12 @@ build = Path(lit_config.params["build"])
 config.name = "symshape"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".test"]
-config.excludes = ["EndToEnd"]
+config.excludes = ["EndToEnd", "Inputs"]
 config.test_source_root = str(Path(__file__).parent)
 config.test_exec_root = str(build / "test")
 config.substitutions.append(("%build", str(build)))
+config.substitutions.append(("%cc", lit_config.params["cc"]))
+config.substitutions.append(("%python", sys.executable))
 config.environment["PATH"] = os.pathsep.join(
     [str(build / "bin"), lit_config.params["llvm_tools"], os.environ["PATH"]]
 )

@@ -81,7 +81,7 @@ Extremes PreconditionLister::getExtremes(AffineExpr index,
 void PreconditionLister::listLinalg(linalg::LinalgOp op) {
   Shape extents = sizes.getLoopExtents(op);
   for (OpOperand &operand : op->getOpOperands()) {
-    if (!isa<ShapedType>(operand.get().getType()))
+    if (!SizeAnalysis::isRanked(operand.get()))
       continue;
     for (auto [dim, index, size] :
          llvm::enumerate(op.getMatchingIndexingMap(&operand).getResults(),
@@ -154,6 +154,13 @@ void PreconditionLister::list(Operation *op) {
                                group.front(), group.size()))),
                   "expanded sizes must multiply to the original one");
       })
+      .Case([&](tensor::ReshapeOp reshape) {
+        if (!SizeAnalysis::isRanked(reshape.getSource()) || !SizeAnalysis::isRanked(reshape))
+          return;
+        requireValidSizes(reshape);
+        require(eq(sizes.getElementCount(reshape), sizes.getElementCount(reshape.getSource())),
+                "a view must keep the element count");
+      })
       .Case([&](tensor::CollapseShapeOp collapse) {
         if (collapse.getResultType().getRank() == 0)
           require(eq(sizes.getElementCount(collapse.getSrc()), 1),
@@ -173,14 +180,15 @@ void PreconditionLister::list(Operation *op) {
       })
       .Case([&](tensor::ConcatOp concat) {
         Shape shape = sizes.getShape(concat);
-        Expr total = context.getConstant(0);
+        SmallVector<Term> parts;
         for (Value input : concat.getInputs()) {
           Shape part = sizes.getShape(input);
-          total = total + part[concat.getDim()];
+          llvm::append_range(parts, part[concat.getDim()].getTerms());
           part[concat.getDim()] = shape[concat.getDim()];
           requireSameSizes(part, shape, "joined tensors must agree in size");
         }
-        require(eq(total, shape[concat.getDim()]),
+        if (!concat.getType().isDynamicDim(concat.getDim()))
+        require(eq(context.getSum(parts), shape[concat.getDim()]),
                 "joined sizes must add up to the result's");
       })
       .Case([&](tensor::PadOp pad) {
@@ -201,6 +209,14 @@ void PreconditionLister::list(Operation *op) {
 void forEachPrecondition(Operation *op, SizeAnalysis &sizes,
                          RequireFn require) {
   PreconditionLister(sizes, require).list(op);
+}
+
+bool isProvedValid(Operation *op, SizeAnalysis &sizes) {
+  bool isValid = true;
+  forEachPrecondition(op, sizes, [&](Expr condition, const Twine &) {
+    isValid = isValid && sizes.getFacts(op).proves(condition);
+  });
+  return isValid;
 }
 
 } // namespace symshape

@@ -4,6 +4,7 @@
 
 #include "symshape/Dialect/SymShape.h"
 
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -17,33 +18,44 @@ std::optional<Shape> SizeAnalysis::inferShape(OpResult result) {
     return getExprs(getMixedValues(type.getShape(), sizes, type.getContext()));
   };
 
+  auto fromOperand = [&](Value operand) -> Result {
+    auto source = dyn_cast<ShapedType>(operand.getType());
+    return source && source.hasRank() ? Result(getShape(operand)) : std::nullopt;
+  };
+
   return TypeSwitch<Operation *, Result>(result.getOwner())
       .Case([&](DestinationStyleOpInterface op) {
         return getShape(op.getTiedOpOperand(result)->get());
       })
-      .Case([&](ViewOp op) {
-        Shape shape = getExprs(op.getMixedSizes());
-        if (std::optional<unsigned> dim = op.getInferredDim()) {
-          shape[*dim] = context.getConstant(1);
-          shape[*dim] = floorDiv(getElementCount(op.getSource()),
-                                 context.getProduct(shape));
-        }
+      .Case<tensor::CastOp, memref::CastOp, memref::MemorySpaceCastOp, memref::AssumeAlignmentOp,
+            bufferization::ToBufferOp, bufferization::ToTensorOp>(
+          [&](Operation *op) { return fromOperand(op->getOperand(0)); })
+      .Case([&](tensor::ReshapeOp op) { return getExtents(op.getShape()); })
+      .Case([&](memref::ViewOp op) { return fromDynamicSizes(op.getSizes()); })
+      .Case([&](memref::ReinterpretCastOp op) { return getExprs(op.getMixedSizes()); })
+      .Case([&](memref::TransposeOp op) {
+        Shape source = getShape(op.getIn());
+        return llvm::map_to_vector(op.getPermutation().getResults(), [&](AffineExpr dim) {
+          return evaluate(dim, source, source.size());
+        });
+      })
+      .Case([&](arith::SelectOp op) -> Result {
+        if (!hasExpr(op.getCondition()))
+          return getShape(op.getTrueValue());
+        Shape shape = getShape(op.getTrueValue());
+        for (auto [size, other] : llvm::zip_equal(shape, getShape(op.getFalseValue())))
+          size = select(getExpr(op.getCondition()), size, other);
         return shape;
       })
-      .Case<ScanOp, tensor::CastOp>([&](auto op) -> Result {
-        if (!isa<RankedTensorType>(op.getSource().getType()))
-          return std::nullopt;
-        return getShape(op.getSource());
-      })
-      .Case<tensor::EmptyOp, tensor::SplatOp, memref::AllocOp>(
+      .Case<tensor::EmptyOp, tensor::SplatOp, memref::AllocOp, memref::AllocaOp>(
           [&](auto op) { return fromDynamicSizes(op.getDynamicSizes()); })
       .Case([&](tensor::GenerateOp op) {
         return fromDynamicSizes(op.getDynamicExtents());
       })
-      .Case([&](tensor::ExpandShapeOp op) {
-        return getExprs(op.getMixedOutputShape());
+      .Case<tensor::ExpandShapeOp, memref::ExpandShapeOp>([&](auto op) {
+        return fromDynamicSizes(op.getOutputShape());
       })
-      .Case([&](tensor::CollapseShapeOp op) {
+      .Case<tensor::CollapseShapeOp, memref::CollapseShapeOp>([&](auto op) {
         Shape source = getShape(op.getSrc());
         return llvm::map_to_vector(
             op.getReassociationIndices(), [&](ReassociationIndicesRef group) {
@@ -51,7 +63,7 @@ std::optional<Shape> SizeAnalysis::inferShape(OpResult result) {
                   ArrayRef(source).slice(group.front(), group.size()));
             });
       })
-      .Case([&](tensor::ExtractSliceOp op) {
+      .Case<tensor::ExtractSliceOp, memref::SubViewOp>([&](auto op) {
         llvm::SmallBitVector dropped = op.getDroppedDims();
         Shape shape;
         for (auto [dim, size] : llvm::enumerate(op.getMixedSizes()))
@@ -63,7 +75,7 @@ std::optional<Shape> SizeAnalysis::inferShape(OpResult result) {
         Shape shape = getShape(op.getInputs().front());
         for (Value input : op.getInputs().drop_front())
           shape[op.getDim()] =
-              shape[op.getDim()] + getShape(input)[op.getDim()];
+              condense(shape[op.getDim()] + getShape(input)[op.getDim()]);
         return shape;
       })
       .Case([&](tensor::PadOp op) {
@@ -73,7 +85,52 @@ std::optional<Shape> SizeAnalysis::inferShape(OpResult result) {
           size = size + getExpr(low) + getExpr(high);
         return shape;
       })
-      .Default(std::nullopt);
+      .Default([&](Operation *op) {
+        bool keepsShape = op->hasTrait<OpTrait::Elementwise>() ||
+                          op->hasTrait<OpTrait::SameOperandsAndResultShape>();
+        Value first = op->getNumOperands() == 0 ? Value() : op->getOperand(0);
+        return keepsShape && first ? fromOperand(first) : std::nullopt;
+      });
+}
+
+/// Lets the op build its result sizes as IR, reads that, and erases it again.
+void SizeAnalysis::reifyShapes(Operation *op) {
+  auto reifiable = dyn_cast<ReifyRankedShapedTypeOpInterface>(op);
+  auto isOpen = [&](Value result) {
+    auto type = dyn_cast<ShapedType>(result.getType());
+    return type && type.hasRank() && !type.hasStaticShape() && !shapes.contains(result);
+  };
+  if (!reifiable || llvm::none_of(op->getResults(), isOpen) || !llvm::all_of(op->getResults(), isRanked))
+    return;
+
+  struct Recorder : OpBuilder::Listener {
+    void notifyOperationInserted(Operation *added, OpBuilder::InsertPoint) override {
+      ops.insert(added);
+    }
+    llvm::SetVector<Operation *> ops;
+  } recorder;
+  OpBuilder builder(op, &recorder);
+  ReifiedRankedShapedTypeDims dims;
+  if (succeeded(reifiable.reifyResultShapes(builder, dims))) {
+    for (Operation *added : recorder.ops)
+      visit(added);
+    auto isTemporary = [&](Expr symbol) {
+      Value origin = getOrigin(symbol).value;
+      return origin && (origin.getDefiningOp() == op || recorder.ops.contains(origin.getDefiningOp()));
+    };
+    for (auto [result, sizes] : llvm::zip(op->getResults(), dims)) {
+      Shape shape = getExprs(sizes);
+      for (Expr &size : shape)
+        size = llvm::any_of(size.getSymbols(), isTemporary) ? Expr() : size;
+      setShape(result, shape);
+    }
+  }
+  for (Operation *added : llvm::reverse(recorder.ops)) {
+    for (Value result : added->getResults())
+      forget(result);
+    factsAt.erase(added);
+    added->erase();
+  }
 }
 
 } // namespace symshape

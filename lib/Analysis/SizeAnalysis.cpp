@@ -3,9 +3,11 @@
 #include "symshape/Analysis/SizeAnalysis.h"
 
 #include "symshape/Dialect/SymShape.h"
+#include "symshape/Symbolic/LongSums.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
@@ -13,10 +15,8 @@ namespace symshape {
 
 /// Larger expressions become symbols, which bounds the cost of each op.
 static constexpr unsigned kMaxComplexity = 256;
-
-static bool isRanked(Value value) {
-  return isa<RankedTensorType, MemRefType>(value.getType());
-}
+/// Host code can do without the value of an integer, but not of a size.
+static constexpr unsigned kMaxShapeComplexity = 4096;
 
 Value getEstablishedCondition(Operation *op) {
   if (!isa<AssumeOp>(op) && op->getParentOfType<linalg::LinalgOp>())
@@ -28,67 +28,130 @@ Value getEstablishedCondition(Operation *op) {
   return {};
 }
 
-SizeAnalysis::SizeAnalysis(Operation *function) {
-  const Facts &none = scopes.emplace_back();
-  for (Region &region : function->getRegions())
-    visit(region, &none);
+bool SizeAnalysis::hasExpr(Value value) {
+  Type type = value.getType();
+  return type.isIndex() || (type.isSignlessInteger() && type.getIntOrFloatBitWidth() <= 64 &&
+                            !type.isInteger(0));
 }
 
-void SizeAnalysis::visit(Region &region, const Facts *facts) {
+Interval SizeAnalysis::getLimits(Type type) {
+  unsigned bits = type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
+  return {BigInt(llvm::minIntN(bits)), BigInt(llvm::maxIntN(bits))};
+}
+
+//===----------------------------------------------------------------------===//
+// The walk
+//===----------------------------------------------------------------------===//
+
+SizeAnalysis::SizeAnalysis(Operation *root) : root(root), facts(&scopes.emplace_back()) {
+  visitRegions(root);
+}
+
+void SizeAnalysis::assume(Expr condition) {
+  facts = &scopes.emplace_back(facts->with(condition));
+}
+
+void SizeAnalysis::visit(Region &region, Expr assumption) {
+  llvm::SaveAndRestore outside(facts);
+  if (assumption)
+    assume(assumption);
   for (Block &block : region) {
+    llvm::SaveAndRestore atEntry(facts);
     // Equalities eliminate the younger symbol, so arguments are born in order.
-    for (BlockArgument argument : block.getArguments()) {
-      if (argument.getType().isIndex())
-        getExpr(argument);
-      else if (isRanked(argument))
-        getShape(argument);
-    }
-    const Facts *current = facts;
-    for (Operation &op : block) {
-      factsAt[&op] = current;
-      visit(&op, *current);
-      for (Region &nested : op.getRegions())
-        visit(nested, op.hasTrait<OpTrait::IsIsolatedFromAbove>()
-                          ? &scopes.front()
-                          : current);
-      if (Value condition = getEstablishedCondition(&op))
-        current = &scopes.emplace_back(current->with(getExpr(condition)));
-    }
+    for (BlockArgument argument : block.getArguments())
+      if (argument.getType().isIndex() || isa<ShapedType>(argument.getType()))
+        getParts(argument);
+    for (Operation &op : block)
+      visit(&op);
   }
 }
 
-void SizeAnalysis::visit(Operation *op, const Facts &facts) {
-  auto check = dyn_cast<CheckOpInterface>(op);
-  for (OpResult result : op->getResults()) {
-    if (hasExpr(result)) {
-      Expr expr;
-      if (check && getEstablishedCondition(op))
-        expr = getExpr(check.getProtectedValues()[result.getResultNumber()]);
-      else if (op->getNumResults() == 1)
-        expr = inferScalar(op, facts);
-      if (expr && expr.getComplexity() <= kMaxComplexity)
-        exprs[result] = facts.simplify(expr);
-    } else if (isRanked(result)) {
-      std::optional<Shape> shape = inferShape(result);
-      if (!shape)
-        continue;
-      ArrayRef<int64_t> typed = cast<ShapedType>(result.getType()).getShape();
-      for (auto [size, known] : llvm::zip_equal(*shape, typed))
-        size = ShapedType::isDynamic(known) ? facts.simplify(size)
-                                            : context.getConstant(known);
-      shapes[result] = std::move(*shape);
-    }
+void SizeAnalysis::forget(Value value) {
+  exprs.erase(value);
+  shapes.erase(value);
+  extents.erase(value);
+}
+
+void SizeAnalysis::visit(Operation *op) {
+  // A loop's body may be visited again, under weaker assumptions.
+  if (!factsAt.insert_or_assign(op, facts).second)
+    for (Value result : op->getResults())
+      forget(result);
+  visitRegions(op);
+
+  if (auto rule = dyn_cast<InferSizesOpInterface>(op)) {
+    rule.inferSizes(*this);
+  } else if (auto call = dyn_cast<CallOpInterface>(op)) {
+    visitCall(call);
+  } else if (Value condition = getEstablishedCondition(op)) {
+    if (auto check = dyn_cast<CheckOpInterface>(op))
+      for (auto [result, value] : llvm::zip_equal(op->getResults(), check.getProtectedValues()))
+        if (hasExpr(result))
+          setExpr(result, getExpr(value));
+    assume(getExpr(condition));
+  } else if (op->getNumResults() == 1 && hasExpr(op->getResult(0))) {
+    setExpr(op->getResult(0), inferScalar(op));
+  } else {
+    inferExtents(op);
+    for (OpResult result : op->getResults())
+      if (isRanked(result) && !shapes.contains(result))
+        if (std::optional<Shape> shape = inferShape(result))
+          setShape(result, *shape);
+    reifyShapes(op);
   }
+}
+
+//===----------------------------------------------------------------------===//
+// Expressions
+//===----------------------------------------------------------------------===//
+
+Expr SizeAnalysis::condense(Expr expr) {
+  Facts extended = *facts;
+  Expr condensed = abbreviateLongSums(expr, extended);
+  if (condensed != expr)
+    facts = &scopes.emplace_back(extended);
+  return condensed;
+}
+
+void SizeAnalysis::setExpr(Value result, Expr expr) {
+  if (expr && expr.getComplexity() <= kMaxComplexity)
+    exprs[result] = condense(facts->simplify(expr));
+}
+
+void SizeAnalysis::setShape(Value result, Shape shape) {
+  ArrayRef<int64_t> typed = cast<ShapedType>(result.getType()).getShape();
+  for (auto [dim, size, known] : llvm::enumerate(shape, typed)) {
+    if (ShapedType::isStatic(known))
+      size = context.getConstant(known);
+    else if (size && size.getComplexity() <= kMaxShapeComplexity)
+      size = condense(facts->simplify(size));
+    else
+      size = createSymbol({result, dim}, context.getConstant(0),
+                          context.getConstant(kSizeLimit - 1));
+  }
+  shapes[result] = std::move(shape);
+}
+
+/// Empty unless the origin is an argument of a function.
+static std::string getDeclaredName(SizeAnalysis::Origin origin) {
+  auto argument = dyn_cast<BlockArgument>(origin.value);
+  auto function = dyn_cast_or_null<FunctionOpInterface>(
+      argument ? argument.getOwner()->getParentOp() : nullptr);
+  if (!function || !argument.getOwner()->isEntryBlock())
+    return "";
+  if (!origin.dim)
+    return getArgumentName(argument);
+  auto names = function.getArgAttrOfType<ArrayAttr>(argument.getArgNumber(), kDimNamesAttr);
+  if (names && *origin.dim < names.size())
+    if (auto name = dyn_cast<StringAttr>(names[*origin.dim]); name && !name.empty())
+      return name.str();
+  return llvm::formatv("{0}.shape[{1}]", getArgumentName(argument), *origin.dim);
 }
 
 Expr SizeAnalysis::createSymbol(Origin origin, Expr lower, Expr upper) {
-  auto argument = dyn_cast<BlockArgument>(origin.value);
-  std::string name =
-      argument && isa<FunctionOpInterface>(argument.getOwner()->getParentOp())
-          ? getArgumentName(argument)
-          : llvm::formatv("u{0}", origins.size()).str();
-  if (origin.dim)
-    name += llvm::formatv(".shape[{0}]", *origin.dim);
+  std::string name = getDeclaredName(origin);
+  if (name.empty())
+    name = "u" + std::to_string(numUnnamed++);
   Expr symbol = context.createSymbol(name, lower, upper);
   origins[symbol] = origin;
   return symbol;
@@ -97,42 +160,39 @@ Expr SizeAnalysis::createSymbol(Origin origin, Expr lower, Expr upper) {
 Expr SizeAnalysis::getExpr(OpFoldResult mixed) {
   auto value = dyn_cast<Value>(mixed);
   if (!value)
-    return context.getConstant(
-        cast<IntegerAttr>(cast<Attribute>(mixed)).getInt());
+    return context.getConstant(cast<IntegerAttr>(cast<Attribute>(mixed)).getInt());
   if (Expr known = exprs.lookup(value))
     return known;
 
-  bool isIndex = value.getType().isIndex();
-  Expr lower = context.getConstant(isIndex ? INT64_MIN : 0);
-  Expr upper = context.getConstant(isIndex ? INT64_MAX : 1);
-  Expr symbol = createSymbol({value, std::nullopt}, lower, upper);
-  return exprs[value] = isIndex ? symbol : ge(symbol, 1);
-}
-
-Shape SizeAnalysis::getExprs(ArrayRef<OpFoldResult> values) {
-  return llvm::map_to_vector(
-      values, [&](OpFoldResult value) { return getExpr(value); });
+  bool isBool = value.getType().isInteger(1);
+  Interval limits = isBool ? Interval{BigInt(0), BigInt(1)} : getLimits(value.getType());
+  Expr lower = context.getConstant(*limits.lower);
+  Expr symbol = createSymbol({value, std::nullopt}, lower, context.getConstant(*limits.upper));
+  return exprs[value] = isBool ? ge(symbol, 1) : symbol;
 }
 
 Shape SizeAnalysis::getShape(Value shaped) {
-  if (auto found = shapes.find(shaped); found != shapes.end())
-    return found->second;
-  Expr zero = context.getConstant(0);
-  Expr largest = context.getConstant(kSizeLimit - 1);
-  Shape shape;
-  for (int64_t size : cast<ShapedType>(shaped.getType()).getShape())
-    shape.push_back(ShapedType::isDynamic(size)
-                        ? createSymbol({shaped, shape.size()}, zero, largest)
-                        : context.getConstant(size));
-  return shapes[shaped] = shape;
+  if (!shapes.contains(shaped))
+    setShape(shaped, Shape(cast<ShapedType>(shaped.getType()).getRank()));
+  return shapes.at(shaped);
 }
 
-Expr SizeAnalysis::getElementCount(Value shaped) {
-  return context.getProduct(getShape(shaped));
+Shape SizeAnalysis::getParts(Value value) {
+  if (hasExpr(value))
+    return {getExpr(value)};
+  return isRanked(value) ? getShape(value) : Shape();
+}
+
+void SizeAnalysis::setParts(Value value, Shape parts) {
+  forget(value);
+  if (hasExpr(value))
+    setExpr(value, parts.front());
+  else if (isRanked(value))
+    setShape(value, std::move(parts));
 }
 
 Shape SizeAnalysis::getLoopExtents(linalg::LinalgOp op) {
-  Shape extents(op.getNumLoops());
+  Shape counts(op.getNumLoops());
   for (OpOperand &operand : llvm::reverse(op->getOpOperands())) {
     if (!isRanked(operand.get()))
       continue;
@@ -140,10 +200,10 @@ Shape SizeAnalysis::getLoopExtents(linalg::LinalgOp op) {
          llvm::zip_equal(op.getMatchingIndexingMap(&operand).getResults(),
                          getShape(operand.get())))
       if (auto loop = dyn_cast<AffineDimExpr>(index))
-        if (!extents[loop.getPosition()])
-          extents[loop.getPosition()] = size;
+        if (!counts[loop.getPosition()])
+          counts[loop.getPosition()] = size;
   }
-  return extents;
+  return counts;
 }
 
 Value SizeAnalysis::materialize(Expr symbol) {
@@ -157,7 +217,9 @@ Value SizeAnalysis::materialize(Expr symbol) {
   OpBuilder builder(value.getContext());
   builder.setInsertionPointAfterValue(value);
   Location loc = value.getLoc();
-  if (!dim)
+  if (!dim && !value.getType().isInteger(1))
+    result = arith::IndexCastOp::create(builder, loc, builder.getIndexType(), value);
+  else if (!dim)
     result = arith::IndexCastUIOp::create(builder, loc, builder.getIndexType(),
                                           value);
   else if (isa<MemRefType>(value.getType()))

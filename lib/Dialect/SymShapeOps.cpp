@@ -36,6 +36,10 @@ LogicalResult SymSizeOp::verify() {
   return verifyDim(*this, getDimAttr().getInt(), getSource().getType());
 }
 
+void SymSizeOp::inferSizes(SizeEnvironment &sizes) {
+  sizes.setExpr(getResult(), sizes.getShape(getSource())[getDim()]);
+}
+
 OpFoldResult SymSizeOp::fold(FoldAdaptor) {
   int64_t size = getSource().getType().getDimSize(getDim());
   if (ShapedType::isDynamic(size))
@@ -92,6 +96,15 @@ LogicalResult ViewOp::verify() {
   return success();
 }
 
+void ViewOp::inferSizes(SizeEnvironment &sizes) {
+  Shape shape = sizes.getExprs(getMixedSizes());
+  if (std::optional<unsigned> dim = getInferredDim()) {
+    shape[*dim] = sizes.getContext().getOne();
+    shape[*dim] = floorDiv(sizes.getElementCount(getSource()), sizes.getContext().getProduct(shape));
+  }
+  sizes.setShape(getResult(), shape);
+}
+
 OpFoldResult ViewOp::fold(FoldAdaptor) {
   // Equal dynamic types do not mean equal shapes.
   if (getSource().getType() == getType() && getType().hasStaticShape())
@@ -102,6 +115,10 @@ OpFoldResult ViewOp::fold(FoldAdaptor) {
 //===----------------------------------------------------------------------===//
 // ScanOp
 //===----------------------------------------------------------------------===//
+
+void ScanOp::inferSizes(SizeEnvironment &sizes) {
+  sizes.setShape(getResult(), sizes.getShape(getSource()));
+}
 
 LogicalResult ScanOp::verify() {
   using Kind = arith::AtomicRMWKind;

@@ -7,10 +7,12 @@ add_library(SymShapeSymbolic STATIC
   InequalityProver.cpp
   Interval.cpp
   LinearSystem.cpp
+  LongSums.cpp
   Parser.cpp
   Printer.cpp
   Prover.cpp
   Ranges.cpp
+  Reasoner.cpp
   Relaxation.cpp
   Rewriting.cpp
   Search.cpp

@@ -18,7 +18,8 @@ BigInt getContent(Expr expr) {
 
 /// `dividend / divisor`, if the division is exact.
 static std::optional<Term> divideTerms(const Term &dividend, const Term &divisor) {
-  if (dividend.coefficient % divisor.coefficient != 0)
+  // DynamicAPInt traps on the remainder of the least int64 by -1.
+  if (dividend.coefficient % abs(divisor.coefficient) != 0)
     return {};
   BigInt coefficient = dividend.coefficient / divisor.coefficient;
   if (divisor.monomial.isConstant())

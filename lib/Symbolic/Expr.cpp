@@ -163,6 +163,17 @@ Expr ExprContext::createSymbol(StringRef name, Expr lower, Expr upper) {
   return storage->self;
 }
 
+Expr ExprContext::getAbbreviation(Expr sum, Expr lower, Expr upper) {
+  Expr &symbol = abbreviations[sum.getStorage()];
+  if (!symbol) {
+    ArrayRef<Term> terms = sum.getTerms();
+    symbol = createSymbol("(" + terms.front().monomial.str() + " + ... + " +
+                              terms.back().monomial.str() + ")", lower, upper);
+    const_cast<ExprStorage *>(symbol.getStorage())->abbreviated = sum;
+  }
+  return symbol;
+}
+
 Expr ExprContext::createSize(StringRef name) {
   return createIndex(name, getConstant(kSizeLimit));
 }

@@ -7,7 +7,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "symshape/Symbolic/Facts.h"
+#include "Reasoner.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -17,7 +17,7 @@ namespace symshape {
 
 class InequalityProver {
 public:
-  explicit InequalityProver(const Facts &facts) : facts(facts) {}
+  explicit InequalityProver(const Reasoner &facts) : facts(facts) {}
 
   bool prove(Expr goal);
 
@@ -35,7 +35,7 @@ private:
   static constexpr unsigned kMaxDepth = 16;
   static constexpr unsigned kMaxTerms = 64;
 
-  const Facts &facts;
+  const Reasoner &facts;
   unsigned steps = 0;
   /// The goals being worked on, innermost last.
   SmallVector<Expr> pending;
@@ -149,7 +149,7 @@ InequalityProver::getBounds(Expr atom, bool wantLower) {
   return bounds;
 }
 
-bool Facts::isNonNegative(Expr expr) const {
+bool Reasoner::isNonNegative(Expr expr) const {
   if (auto found = nonNegative.find(expr); found != nonNegative.end())
     return found->second;
   bool proved = InequalityProver(*this).prove(expr);

@@ -99,7 +99,8 @@ Interval floorDiv(const Interval &dividend, const Interval &divisor) {
   auto divide = [](const End &end, const End &by) -> End {
     if (!end)
       return std::nullopt;
-    return by ? llvm::floorDiv(*end, *by) : BigInt(*end < 0 ? -1 : 0);
+    // Contradictory facts can leave an upper end below 1.
+    return by ? llvm::floorDiv(*end, larger(*by, BigInt(1))) : BigInt(*end < 0 ? -1 : 0);
   };
   return {divide(dividend.lower,
                  dividend.isAtLeast(0) ? divisor.upper : divisor.lower),

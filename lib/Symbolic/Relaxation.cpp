@@ -14,6 +14,7 @@ static constexpr size_t kMaxVariables = 512;
 /// These keep the sum of two `Variable::exponents` from carrying.
 static constexpr size_t kMaxDegree = 6;
 static constexpr unsigned kMaxMultipliedAtoms = 15;
+static constexpr int64_t kLargestModestBound = 1 << 16;
 static constexpr size_t kMaxBridges = 12;
 static constexpr size_t kProductsPerRound = 2;
 
@@ -195,9 +196,15 @@ bool Relaxation::multiply(const Row &lhs, const Row &rhs, Row &product) const {
   return true;
 }
 
+bool Relaxation::widen() {
+  if (!std::exchange(hasBridges, true) && addBridges())
+    return true;
+  return !std::exchange(hasTriedHugeBounds, true);
+}
+
+/// Adds the products that lead from a wrong one to others, as `a*d` lies
+/// between `a*c` and `b*d`.
 bool Relaxation::addBridges() {
-  if (std::exchange(hasBridges, true))
-    return false;
   SmallSetVector<Expr, 8> bridges;
   for (auto [variable, value] : zip(variables, values)) {
     Expr product = variable.monomial;
@@ -225,6 +232,28 @@ bool Relaxation::addBridges() {
   return variables.size() != numBefore;
 }
 
+/// Tries `(x - y)^2` and `(x + y)^2`, with `y` an atom or the value of `x`.
+bool Relaxation::addViolatedSquare() {
+  SmallVector<size_t> squared;
+  for (auto [position, variable] : enumerate(variables))
+    if (variable.monomial.isAtom() && variable.exponents != 0 && byExponents.contains(2 * variable.exponents))
+      squared.push_back(position);
+  for (size_t x : squared) {
+    for (size_t y : squared) {
+      for (int64_t sign : {-1, 1}) {
+        Row base = getBound(x, 1, x == y ? values[x] : BigInt(0)), square;
+        if (y < x)
+          base.coefficients[y] = sign;
+        if (y <= x && multiply(base, base, square) && square.evaluate(values) < 0) {
+          addRow(std::move(square));
+          return true;
+        }
+      }
+    }
+  }
+  return false;
+}
+
 bool Relaxation::addViolatedProducts(int64_t &budget) {
   prepareProducts();
   std::vector<Row> bounds;
@@ -233,7 +262,9 @@ bool Relaxation::addViolatedProducts(int64_t &budget) {
       continue;
     if (variable.range.lower && !variable.isUsed)
       bounds.push_back(getBound(position, 1, *variable.range.lower));
-    if (variable.range.upper && !variable.hasUpperRow)
+    // A huge bound seldom helps, and draws solutions toward itself.
+    if (variable.range.upper && !variable.hasUpperRow &&
+        (hasTriedHugeBounds || variable.range.isAtMost(kLargestModestBound)))
       bounds.push_back(getBound(position, -1, *variable.range.upper));
   }
   // Any variable, even an unbounded one, may multiply an equality.
@@ -269,6 +300,8 @@ bool Relaxation::addViolatedProducts(int64_t &budget) {
     if (!violated.empty() && second + 1 == factors.size() - bounds.size())
       break;
   }
+  if (violated.empty())
+    return addViolatedSquare();
   for (Row &row : violated)
     addRow(std::move(row));
   return !violated.empty();

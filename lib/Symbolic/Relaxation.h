@@ -33,9 +33,8 @@ public:
   Verdict solve(int64_t &budget);
   /// Adds products of two rows that the solution breaks; false if there is none.
   bool addViolatedProducts(int64_t &budget);
-  /// Adds the products that lead from a wrong one to others, as `a*d` lies
-  /// between `a*c` and `b*d`. Works once; false if it adds none.
-  bool addBridges();
+  /// Lets `addViolatedProducts` choose among more; false if there is no more.
+  bool widen();
 
   /// Each comes after those that it contains.
   llvm::ArrayRef<Variable> getVariables() const { return variables; }
@@ -52,6 +51,8 @@ private:
   void addDefinition(Expr atom);
   Row getBound(size_t variable, int64_t sign, const BigInt &limit) const;
   void prepareProducts();
+  bool addBridges();
+  bool addViolatedSquare();
   bool multiply(const Row &lhs, const Row &rhs, Row &product) const;
 
   const Ranges *ranges;
@@ -62,7 +63,7 @@ private:
   Assignment point;
 
   llvm::DenseMap<uint64_t, size_t> byExponents;
-  bool hasBridges = false;
+  bool hasBridges = false, hasTriedHugeBounds = false;
   size_t numPrepared = 0;
   unsigned numMultipliedAtoms = 0;
 };

@@ -351,7 +351,7 @@ Verdict Branch::search() {
       return *result;
     if (std::optional<Verdict> result = eliminateEquality())
       return *result;
-    if (relaxation.addBridges()) {
+    if (relaxation.widen()) {
       productRounds = 0;
       continue;
     }

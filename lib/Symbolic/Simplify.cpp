@@ -1,6 +1,8 @@
 //===- Simplify.cpp - Rewrites that need facts ----------------------------===//
 
-#include "symshape/Symbolic/Facts.h"
+#include "Reasoner.h"
+
+#include "symshape/Symbolic/LongSums.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -8,7 +10,7 @@ using namespace llvm;
 
 namespace symshape {
 
-Expr Facts::simplify(Expr expr) const {
+Expr Reasoner::simplify(Expr expr) const {
   if (expr.getSymbols().empty())
     return expr;
   // The placeholder stops a rewrite that leads back to where it began.
@@ -22,7 +24,7 @@ Expr Facts::simplify(Expr expr) const {
 }
 
 /// Simplifies an expression whose children are simplified.
-Expr Facts::simplifyNode(Expr expr) const {
+Expr Reasoner::simplifyNode(Expr expr) const {
   if (expr.isCondition())
     return simplifyCondition(expr);
   if (std::optional<BigInt> value = getRange(expr).asPoint())
@@ -59,7 +61,9 @@ Expr Facts::simplifyNode(Expr expr) const {
 }
 
 /// Uses `d * (x // d) + x % d == x` wherever it makes the polynomial smaller.
-Expr Facts::simplifyPolynomial(Expr expr) const {
+Expr Reasoner::simplifyPolynomial(Expr expr) const {
+  if (Expr opened = openOverlappingSums(expr); opened != expr)
+    return simplify(opened);
   for (const Term &term : expr.getTerms()) {
     for (Expr atom : term.monomial.getFactors()) {
       if (atom.getKind() != ExprKind::FloorDiv &&
@@ -88,7 +92,7 @@ static Expr getCommonFactor(const Term &lhs, const Term &rhs) {
          gcd(abs(lhs.coefficient), abs(rhs.coefficient));
 }
 
-DivMod Facts::divideByPositive(Expr dividend, Expr divisor) const {
+DivMod Reasoner::divideByPositive(Expr dividend, Expr divisor) const {
   dividend = simplify(dividend);
   divisor = simplify(divisor);
   auto isBelow = [&](Expr value, Expr limit) {
@@ -123,7 +127,7 @@ DivMod Facts::divideByPositive(Expr dividend, Expr divisor) const {
   return {whole + result.quotient, result.remainder};
 }
 
-Expr Facts::simplifyCondition(Expr condition) const {
+Expr Reasoner::simplifyCondition(Expr condition) const {
   ExprContext &context = condition.getContext();
   Expr negation = logicalNot(condition);
   if (conditions.contains(condition) || conditions.contains(negation))

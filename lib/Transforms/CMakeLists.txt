@@ -6,6 +6,6 @@ symshape_compiler_library(SymShapeTransforms
   KernelOutliner.cpp
   PackOperands.cpp
   PlanMemory.cpp
-  PrintSizes.cpp
+  SimplifyTensors.cpp
   Simplify.cpp
   USES SymShapeAnalysis)

@@ -4,6 +4,7 @@
 #include "symshape/Analysis/Preconditions.h"
 #include "symshape/Transforms/Passes.h"
 
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -57,7 +58,7 @@ private:
 void CheckInserter::require(Operation *op, Facts &facts, Expr condition,
                             const Twine &reason, OpOperand *protectedOperand) {
   condition = facts.simplify(condition);
-  if (condition.isTrue())
+  if (facts.proves(condition) || sizes.getFacts(op).proves(condition))
     return;
   // In a branch, the op may never be reached.
   if (condition.isFalse() && isa<FunctionOpInterface>(op->getParentOp())) {

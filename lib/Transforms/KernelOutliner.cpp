@@ -52,12 +52,16 @@ Shape KernelOutliner::getShape(Value tensor) {
 
 void KernelOutliner::collectSymbols(ArrayRef<Expr> exprs) {
   for (Expr expr : exprs)
-    symbols.insert_range(expr.getSymbols());
+    for (Expr symbol : expr.getSymbols())
+      if (Expr sum = symbol.getAbbreviated())
+        collectSymbols(sum);
+      else
+        symbols.insert(symbol);
 }
 
 void KernelOutliner::collect(Value value) {
   Operation *producer = value.getDefiningOp();
-  if (SizeAnalysis::hasExpr(value)) {
+  if (value.getType().isIndex() || value.getType().isInteger(1)) {
     sizeValues.insert(value);
     collectSymbols(facts.simplify(sizes.getExpr(value)));
   } else if (!isa<TensorType>(value.getType())) {
@@ -98,7 +102,7 @@ void KernelOutliner::restateFacts(OpBuilder &builder, Location loc,
     if (range.isAtMost(INT64_MAX - 1))
       assume(exprs.build(le(symbol, context.getConstant(*range.upper))));
   }
-  for (Expr condition : facts.getConditions()) {
+  for (Expr condition : facts.getConditions(symbols.getArrayRef())) {
     bool isRange = condition.getKind() == ExprKind::NonNegative &&
                    llvm::all_of(condition.getOperand(0).getTerms(),
                                 [](const Term &term) {

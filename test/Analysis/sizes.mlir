@@ -1,4 +1,4 @@
-// RUN: shape-opt %s --symshape-print-sizes --verify-diagnostics -o /dev/null
+// RUN: shape-opt %s --symshape-simplify=print-sizes --verify-diagnostics -o /dev/null
 
 func.func @through_views(%x: tensor<?x?x32xf32> {symshape.name = "x"}) {
   %c0 = arith.constant 0 : index
@@ -18,7 +18,7 @@ func.func @through_views(%x: tensor<?x?x32xf32> {symshape.name = "x"}) {
 
 // A sum that may wrap is not the mathematical sum.
 func.func @wrapping(%a: index, %b: index) {
-  // expected-remark @below {{u2}}
+  // expected-remark @below {{u0}}
   %wraps = arith.addi %a, %b : index
   // expected-remark @below {{arg1 + arg0}}
   %exact = arith.addi %a, %b overflow<nsw> : index

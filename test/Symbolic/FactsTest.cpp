@@ -30,6 +30,24 @@ TEST_F(FactsTest, Simplifies) {
     EXPECT_EQ(assume(facts).simplify(parse(before)), parse(after)) << before;
 }
 
+TEST_F(FactsTest, FindsDivisors) {
+  for (auto [facts, expr, divisor] : {std::tuple("a % 6 == 0 and b % 4 == 0", "a + 3*b", 6),
+                                      {"a % 3 == 0", "a * a", 9},
+                                      {"a >= 0", "a * (a + 1)", 2},
+                                      {"a >= 0", "a + 4", 1}})
+    EXPECT_EQ(assume(facts).getKnownDivisor(parse(expr)), divisor) << expr;
+}
+
+TEST_F(FactsTest, FindsWhatMattersAmongManyFacts) {
+  Facts facts = assume("a <= b and b <= 9");
+  for (int number = 0; number < 500; ++number)
+    facts.assume(parse("x" + std::to_string(number) + " >= b"));
+  Facts sibling = facts.with(parse("a >= 5"));
+  EXPECT_TRUE(sibling.proves(parse("x250 >= 5")));
+  EXPECT_TRUE(facts.with(parse("b >= 0")).proves(parse("a <= 9 and x250 >= a")));
+  EXPECT_EQ(facts.with(parse("b >= 0")).decide(parse("a >= 5")), Truth::Unknown);
+}
+
 TEST_F(FactsTest, AScopedFactDoesNotLeak) {
   Facts outer = assume("a >= 0");
   EXPECT_TRUE(outer.with(parse("a >= 5")).proves(parse("a > 1")));

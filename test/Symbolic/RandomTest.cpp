@@ -21,8 +21,18 @@ protected:
   }
 
   void choosePoint() {
-    for (const char *name : {"a", "b", "c"})
-      point[parse(name)] = context.getConstant(pick(-3, 9));
+    point.clear();
+    for (const char *name : {"a", "b", "c"}) {
+      int64_t ends[] = {0, 0, 0, 0, INT64_MAX, INT64_MIN};
+      BigInt value = BigInt(ends[pick(0, 5)]) + pick(-3, 9);
+      auto chooseBound = [&](int64_t sign) {
+        int64_t distances[] = {0, 1, 7, INT64_MAX};
+        return pick(0, 2) == 0 ? Expr() : context.getConstant(value + sign * distances[pick(0, 3)]);
+      };
+      Expr lower = chooseBound(-1);
+      symbols[name] = context.createSymbol(name, lower, chooseBound(1));
+      point[symbols[name]] = context.getConstant(value);
+    }
   }
 
   Sample makeInteger(int depth) {
@@ -68,22 +78,23 @@ protected:
 
 } // namespace
 
-TEST_F(RandomTest, RewritesKeepValues) {
-  for (int trial = 0; trial < 20000; ++trial) {
+TEST_F(RandomTest, RewritesAndProofsAgreeWithEvaluation) {
+  for (int trial = 0; trial < 6000; ++trial) {
     choosePoint();
     Facts facts;
+    llvm::SmallVector<Expr> given;
     for (int64_t count = pick(0, 5); count > 0; --count)
-      facts.assume(makeTrueCondition(static_cast<int>(pick(0, 2))));
+      facts.assume(given.emplace_back(makeTrueCondition(static_cast<int>(pick(0, 2)))));
     auto [expr, value] = makeInteger(3);
     Expr expected = context.getConstant(value);
     ASSERT_EQ(expr.substitute(point), expected) << expr;
     ASSERT_EQ(facts.simplify(expr).substitute(point), expected) << expr;
     ASSERT_EQ(parse(expr.str()).substitute(point), expected) << expr;
     Interval range = facts.getRange(expr);
-    ASSERT_TRUE(range.lower.value_or(value) <= value &&
-                value <= range.upper.value_or(value))
-        << expr;
-    Expr condition = makeTrueCondition(2);
-    ASSERT_NE(facts.decide(condition), Truth::False) << condition;
+    ASSERT_TRUE(range.lower.value_or(value) <= value && value <= range.upper.value_or(value)) << expr;
+
+    given.push_back(makeTrueCondition(2));
+    ASSERT_FALSE(facts.proves(logicalNot(given.back()))) << given.back();
+    ASSERT_NE(findExample(given, kDefaultBudget / 10).outcome, Search::Impossible) << given.back();
   }
 }

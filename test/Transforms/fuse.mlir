@@ -7,7 +7,7 @@
 // CHECK-NEXT: return
 // CHECK: func private @matmul_0
 // CHECK: symshape.assume
-// CHECK: symshape.view
+// CHECK: tensor.expand_shape
 // CHECK: math.tanh
 func.func @epilogue(%x: tensor<?x32xf32>, %w: tensor<32x32xf32>) -> tensor<?x8xf32> {
   %y = linalg.matmul ins(%x, %w : tensor<?x32xf32>, tensor<32x32xf32>)

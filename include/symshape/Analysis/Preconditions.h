@@ -14,6 +14,9 @@ using RequireFn = llvm::function_ref<void(Expr, const llvm::Twine &)>;
 void forEachPrecondition(mlir::Operation *op, SizeAnalysis &sizes,
                          RequireFn require);
 
+/// Whether the facts at `op` prove all of them.
+bool isProvedValid(mlir::Operation *op, SizeAnalysis &sizes);
+
 } // namespace symshape
 
 #endif // SYMSHAPE_ANALYSIS_PRECONDITIONS_H

@@ -3,6 +3,8 @@
 #ifndef SYMSHAPE_DIALECT_SYMSHAPE_H
 #define SYMSHAPE_DIALECT_SYMSHAPE_H
 
+#include "symshape/Dialect/SizeEnvironment.h"
+
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -24,6 +26,8 @@ namespace symshape {
 
 /// On a function argument: the name that messages call it by.
 inline constexpr llvm::StringLiteral kNameAttr = "symshape.name";
+/// On a function argument: a name for each dimension, or an empty string.
+inline constexpr llvm::StringLiteral kDimNamesAttr = "symshape.dim_names";
 /// On an argument, result or global: its signless integers are unsigned.
 inline constexpr llvm::StringLiteral kUnsignedAttr = "symshape.unsigned";
 /// On a global: its names in the model's state dict; several if it is tied.

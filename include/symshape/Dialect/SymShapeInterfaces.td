@@ -21,4 +21,17 @@ def CheckOpInterface : OpInterface<"CheckOpInterface"> {
   ];
 }
 
+def InferSizesOpInterface : OpInterface<"InferSizesOpInterface"> {
+  let cppNamespace = "::symshape";
+  let description = [{
+    Teaches the size analysis an op's integer results and result shapes. An op
+    that implements `ReifyRankedShapedTypeOpInterface` needs this only for its
+    integer results.
+  }];
+  let methods = [
+    InterfaceMethod<"Sets what is known of the results, from the operands.",
+                    "void", "inferSizes", (ins "::symshape::SizeEnvironment &":$sizes)>,
+  ];
+}
+
 #endif // SYMSHAPE_INTERFACES

@@ -32,7 +32,8 @@ class SymShape_Op<string mnemonic, list<Trait> traits = []>
 // Shapes
 //===----------------------------------------------------------------------===//
 
-def SymShape_SymSizeOp : SymShape_Op<"sym_size", [Pure]> {
+def SymShape_SymSizeOp : SymShape_Op<"sym_size", [
+    Pure, DeclareOpInterfaceMethods<InferSizesOpInterface>]> {
   let summary = "The size of one dimension of a tensor";
   let description = [{
     Unlike `tensor.dim`, the dimension is an attribute, and the op folds only
@@ -51,7 +52,8 @@ def SymShape_SymSizeOp : SymShape_Op<"sym_size", [Pure]> {
 }
 
 def SymShape_ViewOp : SymShape_Op<"view", [
-    NoMemoryEffect, AllElementTypesMatch<["source", "result"]>]> {
+    NoMemoryEffect, AllElementTypesMatch<["source", "result"]>,
+    DeclareOpInterfaceMethods<InferSizesOpInterface>]> {
   let summary = "The same elements, in row-major order, under another shape";
   let description = [{
     Each target size is a value or a constant. At most one is the constant -1,
@@ -165,7 +167,8 @@ def SymShape_AssumeOp : SymShape_CheckOp<"assume"> {
 //===----------------------------------------------------------------------===//
 
 def SymShape_ScanOp : SymShape_Op<"scan", [
-    Pure, AllTypesMatch<["source", "result"]>]> {
+    Pure, AllTypesMatch<["source", "result"]>,
+    DeclareOpInterfaceMethods<InferSizesOpInterface>]> {
   let summary = "Inclusive prefix sums, or products, along one dimension";
   let description = [{
     The kind is `addf`, `addi`, `mulf` or `muli`. As a Linalg op, a scan would

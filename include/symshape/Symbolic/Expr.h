@@ -103,6 +103,9 @@ public:
   Expr getLowerBound() const;
   Expr getUpperBound() const;
 
+  /// The sum that a symbol stands for; null if it stands for nothing.
+  Expr getAbbreviated() const;
+
   /// The symbols inside, oldest first.
   llvm::ArrayRef<Expr> getSymbols() const;
   bool dependsOn(Expr symbol) const;
@@ -149,7 +152,7 @@ struct ExprStorage {
   /// Found on first use.
   mutable std::optional<llvm::ArrayRef<Expr>> symbols;
   llvm::StringRef name;
-  Expr lowerBound, upperBound;
+  Expr lowerBound, upperBound, abbreviated;
 };
 } // namespace detail
 
@@ -180,6 +183,9 @@ public:
   Expr createSize(llvm::StringRef name);
   /// A new symbol in [0, extent).
   Expr createIndex(llvm::StringRef name, Expr extent);
+
+  /// The one symbol that stands for `sum`, made with these bounds if it is new.
+  Expr getAbbreviation(Expr sum, Expr lower, Expr upper);
 
   /// Whether any symbol has a bound that is not a constant.
   bool hasSymbolicBounds() const { return anySymbolicBound; }
@@ -216,6 +222,7 @@ private:
   /// A coefficient beyond 64 bits owns memory, and so must be destroyed.
   llvm::SmallVector<llvm::ArrayRef<Term>, 64> ownedTerms;
   llvm::DenseSet<const detail::ExprStorage *, StorageInfo> uniqued;
+  llvm::SmallDenseMap<const detail::ExprStorage *, Expr, 1> abbreviations;
   unsigned nextId = 0;
   bool anySymbolicBound = false;
   Expr one;
@@ -292,6 +299,7 @@ inline llvm::ArrayRef<Expr> Expr::getOperands() const {
 }
 inline llvm::StringRef Expr::getName() const { return storage->name; }
 inline Expr Expr::getLowerBound() const { return storage->lowerBound; }
+inline Expr Expr::getAbbreviated() const { return storage->abbreviated; }
 inline Expr Expr::getUpperBound() const { return storage->upperBound; }
 inline llvm::ArrayRef<Expr> Expr::getSymbols() const {
   if (!storage->symbols)

@@ -3,59 +3,53 @@
 #ifndef SYMSHAPE_SYMBOLIC_FACTS_H
 #define SYMSHAPE_SYMBOLIC_FACTS_H
 
+#include "symshape/Symbolic/Interval.h"
 #include "symshape/Symbolic/Prover.h"
-#include "symshape/Symbolic/Ranges.h"
 
-#include "llvm/ADT/SetVector.h"
+#include <memory>
 
 namespace symshape {
 
-/// Conditions taken to hold, and reasoning under them. A fact is scoped by
-/// adding it to a copy. Queries fill caches, so they are not thread-safe.
+class Reasoner;
+
+/// Conditions taken to hold, and reasoning under them. Copies are cheap, so a
+/// fact is scoped by adding it to one. A query looks at a bounded number of the
+/// facts nearest to its symbols, however many there are.
+///
+/// Copies share caches, so they are not thread-safe.
 class Facts {
 public:
+  Facts();
+
   void assume(Expr condition);
   /// A copy that also assumes `condition`.
   Facts with(Expr condition) const;
-  /// The assumed conditions, less the equalities that eliminated a symbol.
-  llvm::ArrayRef<Expr> getConditions() const {
-    return conditions.getArrayRef();
-  }
+  /// What is assumed about these symbols, and perhaps about others, less the
+  /// equalities that `simplify` applies.
+  llvm::SmallVector<Expr> getConditions(llvm::ArrayRef<Expr> symbols) const;
 
   Truth decide(Expr condition) const;
   bool proves(Expr condition) const;
 
-  /// An expression with the same value wherever the facts hold. A decided
-  /// condition becomes `True` or `False`.
+  /// An expression with the same value wherever the facts hold. It takes only
+  /// cheap steps, so it may leave a condition that `decide` settles.
   Expr simplify(Expr expr) const;
   /// Simplifies a division whose divisor the caller knows to be positive.
   DivMod divideByPositive(Expr dividend, Expr divisor) const;
 
-  Interval getRange(Expr expr) const { return ranges.get(expr); }
+  Interval getRange(Expr expr) const;
+  /// A number that is proved to divide the expression; 0 if that is always 0.
+  BigInt getKnownDivisor(Expr expr) const;
 
 private:
-  friend class InequalityProver;
+  struct Node;
+  struct Tree;
 
-  bool eliminateSymbol(Expr zero);
-  void assumeNonNegative(Expr expr);
-  void assumeNonZero(Expr expr);
-  void clearCaches();
+  std::shared_ptr<const Reasoner> focusOn(llvm::ArrayRef<Expr> exprs) const;
 
-  Expr simplifyNode(Expr expr) const;
-  Expr simplifyPolynomial(Expr expr) const;
-  Expr simplifyCondition(Expr condition) const;
-  /// `expr` must be simplified already.
-  bool isNonNegative(Expr expr) const;
-
-  llvm::SmallSetVector<Expr, 8> conditions;
-  /// Symbols that equal an expression of older symbols.
-  llvm::DenseMap<Expr, Expr> replacements;
-  Ranges ranges;
-  /// Nonnegative polynomials that relate several atoms.
-  llvm::SmallVector<Expr> inequalities;
-
-  mutable llvm::DenseMap<Expr, Expr> simplified;
-  mutable llvm::DenseMap<Expr, bool> nonNegative, proved;
+  std::shared_ptr<Tree> tree;
+  /// The latest fact; the others are its ancestors.
+  Node *node;
 };
 
 } // namespace symshape

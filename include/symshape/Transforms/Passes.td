@@ -16,31 +16,47 @@ def InsertChecksPass : Pass<"symshape-insert-checks"> {
     Run it before canonicalization, which folds away the sizes to be compared.
     A condition that can never hold is an error.
   }];
-  let dependentDialects = ["SymShapeDialect", "::mlir::tensor::TensorDialect"];
+  let dependentDialects = ["SymShapeDialect", "::mlir::affine::AffineDialect",
+                           "::mlir::tensor::TensorDialect"];
 }
 
 def SimplifyPass : Pass<"symshape-simplify"> {
-  let summary = "Removes size arithmetic and checks that proofs make redundant";
+  let summary = "Removes size arithmetic, checks and copies that proofs make redundant";
   let description = [{
-    Folds `index` and `i1` values that are constant, reuses an earlier value that
-    is equal, computes the sizes of intermediate tensors from those of the
-    arguments, and removes checks that follow from earlier ones. Types and
-    unproved checks are left alone.
+    Works on any function, in upstream dialects or others. It
+
+    - folds integers and comparisons that are proved constant, and reuses an
+      earlier value that is equal;
+    - rewrites size arithmetic where a cheaper form cannot overflow, and computes
+      the sizes of intermediate tensors from those of the arguments;
+    - removes checks and `shape` constraints that follow from earlier ones, and
+      warns of a check that is sure to run and sure to fail;
+    - removes pads, slices, reshapes and broadcasts that change nothing;
+    - turns reshapes into `tensor.collapse_shape` and `tensor.expand_shape`;
+    - makes proved-constant dimensions static. Signatures keep their types.
+
+    An op is rewritten only if it is proved valid, so that the rest can still be
+    checked. Run on a module, the pass also sees through calls.
   }];
-  let dependentDialects = ["::mlir::arith::ArithDialect",
+  let options = [
+    Option<"printSizes", "print-sizes", "bool", "false",
+           "First report each integer's expression and each dynamic shape as a remark">,
+    Option<"printStatistics", "print-statistics", "bool", "false",
+           "Report the statistics as a remark; release builds of MLIR keep none">
+  ];
+  let dependentDialects = ["::mlir::affine::AffineDialect",
+                           "::mlir::arith::ArithDialect",
+                           "::mlir::memref::MemRefDialect",
                            "::mlir::tensor::TensorDialect"];
   let statistics = [
     Statistic<"numChecksRemoved", "checks-removed", "Checks that were proved">,
-    Statistic<"numValuesReplaced", "values-replaced", "Values that were replaced">
+    Statistic<"numValuesReplaced", "values-replaced", "Integers that were replaced">,
+    Statistic<"numNoOpsRemoved", "no-ops-removed", "Tensor ops that changed nothing">,
+    Statistic<"numReshapesRegrouped", "reshapes-regrouped",
+              "Reshapes that became collapses and expansions">,
+    Statistic<"numShapesMadeStatic", "shapes-made-static",
+              "Ops whose result type became more static">
   ];
-}
-
-def PrintSizesPass : Pass<"symshape-print-sizes"> {
-  let summary = "Reports the expression for each size as a remark";
-  let description = [{
-    Shows what the analysis knows of each `index` and `i1` result and of each
-    dynamic shape. Changes nothing.
-  }];
 }
 
 def DecomposePass : Pass<"symshape-decompose", "::mlir::func::FuncOp"> {

@@ -94,7 +94,7 @@ int64_t Manifest::addCheck(CheckOpInterface check, SizeAnalysis &sizes) {
   json::Array subjects;
   for (Expr symbol : condition.getSymbols()) {
     auto [value, dim] = sizes.getOrigin(symbol);
-    auto argument = dyn_cast<BlockArgument>(value);
+    auto argument = dyn_cast_if_present<BlockArgument>(value);
     // A condition on anything else would name symbols that users never see.
     if (!argument)
       return number;

@@ -253,7 +253,7 @@ Value LoopEmitter::getMaskOrAllLanes() {
 
 bool LoopEmitter::isVarying(Expr resolved) {
   return hasLanes() && llvm::any_of(resolved.getSymbols(), [&](Expr symbol) {
-           return isVector(lookup(symbol));
+           return !symbol.getAbbreviated() && isVector(lookup(symbol));
          });
 }
 

@@ -1,6 +1,6 @@
 //===- SymShapeToLinalg.cpp - The dialect in upstream terms ---------------===//
 
-#include "symshape/Analysis/ElementIndexing.h"
+#include "symshape/Analysis/Reshape.h"
 #include "symshape/Conversion/Passes.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -14,52 +14,6 @@ namespace symshape {
 #include "symshape/Conversion/Passes.h.inc"
 
 namespace {
-
-Value castTo(OpBuilder &builder, Location loc, Value tensor,
-             ArrayRef<int64_t> shape) {
-  Type type = cast<ShapedType>(tensor.getType()).clone(shape);
-  if (type == tensor.getType())
-    return tensor;
-  return tensor::CastOp::create(builder, loc, type, tensor);
-}
-
-/// Collapses each group of dimensions to one, and expands that to its new form.
-Value lowerView(OpBuilder &builder, ViewOp op, SizeAnalysis &sizes) {
-  const Facts &facts = sizes.getFacts(op);
-  Location loc = op.getLoc();
-  Shape from = sizes.getShape(op.getSource()), to = sizes.getShape(op);
-  SmallVector<ReassociationIndices> collapsed, expanded;
-  if (!from.empty() && !to.empty()) {
-    auto addGroup = [](SmallVector<ReassociationIndices> &groups, size_t size) {
-      int64_t first = groups.empty() ? 0 : groups.back().back() + 1;
-      groups.push_back(llvm::to_vector<2>(
-          llvm::seq<int64_t>(first, first + static_cast<int64_t>(size))));
-    };
-    for (ReshapeGroup group : groupDimensions(from, to, facts)) {
-      addGroup(collapsed, group.from.size());
-      addGroup(expanded, group.to.size());
-    }
-  }
-
-  // Upstream wants every size next to rank 0 to be a static 1.
-  Value result = op.getSource();
-  if (to.empty())
-    result = castTo(builder, loc, result, SmallVector<int64_t>(from.size(), 1));
-  if (collapsed.size() != from.size())
-    result = tensor::CollapseShapeOp::create(builder, loc, result, collapsed);
-  if (expanded.size() != to.size()) {
-    if (from.empty())
-      to.assign(to.size(), sizes.getContext().getConstant(1));
-    RankedTensorType type = op.getType().clone(getStaticShape(to));
-    result = castTo(
-        builder, loc, result,
-        tensor::CollapseShapeOp::inferCollapsedType(type, expanded).getShape());
-    result = tensor::ExpandShapeOp::create(
-        builder, loc, type, result, expanded,
-        sizes.getBuilder(builder, loc, facts).buildMixed(to));
-  }
-  return castTo(builder, loc, result, op.getType().getShape());
-}
 
 /// Combines each slice across the dimension with the one before it.
 Value lowerScan(OpBuilder &builder, ScanOp op) {
@@ -111,7 +65,7 @@ SmallVector<Value> lower(Operation *op, SizeAnalysis &sizes) {
                                             size.getSource(), size.getDim())};
       })
       .Case(
-          [&](ViewOp view) { return Values{lowerView(builder, view, sizes)}; })
+          [&](ViewOp view) { return Values{buildReshape(builder, view, sizes)}; })
       .Case([&](ScanOp scan) { return Values{lowerScan(builder, scan)}; })
       .Case([&](CheckOpInterface check) {
         if (!isa<AssumeOp>(op))
