@@ -14,6 +14,9 @@ config.test_exec_root = str(build / "test")
 config.substitutions.append(("%build", str(build)))
 config.substitutions.append(("%cc", lit_config.params["cc"]))
 config.substitutions.append(("%python", sys.executable))
+libraries = Path(lit_config.params["llvm_tools"]).parent / "lib"
+runner_utils = f"-L{libraries} -Wl,-rpath,{libraries} -lmlir_c_runner_utils"
+config.substitutions.append(("%runner_utils", runner_utils))
 config.environment["PATH"] = os.pathsep.join(
     [str(build / "bin"), lit_config.params["llvm_tools"], os.environ["PATH"]]
 )

@@ -20,7 +20,8 @@ bool SizeAnalysis::isDefinedOutside(Expr expr, Operation *op) const {
   return llvm::all_of(expr.getSymbols(), [&](Expr symbol) {
     if (Expr sum = symbol.getAbbreviated())
       return isDefinedOutside(sum, op);
-    return !op->isAncestor(getOrigin(symbol).value.getParentRegion()->getParentOp());
+    return !op->isAncestor(
+        getOrigin(symbol).value.getParentRegion()->getParentOp());
   });
 }
 
@@ -32,13 +33,16 @@ bool SizeAnalysis::isDefinedOutside(Expr expr, Operation *op) const {
 /// one, if it does not.
 void SizeAnalysis::visitBranch(Operation *op, Expr condition) {
   for (Region &region : op->getRegions())
-    visit(region, region.getRegionNumber() == 0 ? condition : logicalNot(condition));
+    visit(region,
+          region.getRegionNumber() == 0 ? condition : logicalNot(condition));
   for (OpResult result : op->getResults()) {
     auto getYielded = [&](Region &region) {
-      return getParts(region.front().getTerminator()->getOperand(result.getResultNumber()));
+      return getParts(
+          region.front().getTerminator()->getOperand(result.getResultNumber()));
     };
     Shape parts = getYielded(op->getRegions().front());
-    for (auto [part, other] : llvm::zip_equal(parts, getYielded(op->getRegions().back())))
+    for (auto [part, other] :
+         llvm::zip_equal(parts, getYielded(op->getRegions().back())))
       part = isDefinedOutside(part, op) && isDefinedOutside(other, op)
                  ? select(condition, part, other)
                  : Expr();
@@ -54,10 +58,12 @@ void SizeAnalysis::visitBranch(Operation *op, Expr condition) {
 Expr SizeAnalysis::bindInductionVariables(LoopLikeOpInterface loop) {
   Expr known = context.getBool(true);
   using Combine = Expr (*)(Expr, Expr);
-  auto bind = [&](Value variable, ArrayRef<Expr> lower, ArrayRef<Expr> upper, Expr step) {
+  auto bind = [&](Value variable, ArrayRef<Expr> lower, ArrayRef<Expr> upper,
+                  Expr step) {
     Expr first = llvm::accumulate(lower, lower.front(), Combine(max));
     Expr end = llvm::accumulate(upper, upper.front(), Combine(min));
-    Expr symbol = exprs[variable] = createSymbol({variable, std::nullopt}, first, end - 1);
+    Expr symbol = exprs[variable] =
+        createSymbol({variable, std::nullopt}, first, end - 1);
     known = logicalAnd(known, eq(mod(symbol - first, step), 0));
   };
   if (auto affine = dyn_cast<affine::AffineForOp>(*loop)) {
@@ -92,24 +98,29 @@ void SizeAnalysis::visitLoop(LoopLikeOpInterface loop) {
     return parts;
   };
 
-  for (size_t numVarying = ~size_t{0}; std::exchange(numVarying, varying.size()) != varying.size();) {
-    for (auto [carried, init] : llvm::zip(loop.getRegionIterArgs(), loop.getInits()))
+  for (size_t numVarying = ~size_t{0};
+       std::exchange(numVarying, varying.size()) != varying.size();) {
+    for (auto [carried, init] :
+         llvm::zip(loop.getRegionIterArgs(), loop.getInits()))
       setParts(carried, getInvariantParts(carried, init));
     visit(body, known);
     if (!yields)
       return;
     const Facts &atEnd = getFacts(body.front().getTerminator());
-    for (auto [carried, next] : llvm::zip_equal(loop.getRegionIterArgs(), loop.getYieldedValues())) {
-      for (auto [number, before, after] : llvm::enumerate(getParts(carried), getParts(next))) {
-        Expr isSame = before.isCondition() ? select(before, after, logicalNot(after))
-                                           : eq(before, after);
+    for (auto [carried, next] :
+         llvm::zip_equal(loop.getRegionIterArgs(), loop.getYieldedValues())) {
+      for (auto [number, before, after] :
+           llvm::enumerate(getParts(carried), getParts(next))) {
+        Expr isSame = before.isCondition()
+                          ? select(before, after, logicalNot(after))
+                          : eq(before, after);
         if (!atEnd.proves(isSame))
           varying.insert({carried, number});
       }
     }
   }
-  for (auto [result, carried, init] :
-       llvm::zip_equal(loop->getResults(), loop.getRegionIterArgs(), loop.getInits()))
+  for (auto [result, carried, init] : llvm::zip_equal(
+           loop->getResults(), loop.getRegionIterArgs(), loop.getInits()))
     setParts(result, getInvariantParts(carried, init));
 }
 
@@ -134,7 +145,8 @@ void SizeAnalysis::visitCall(CallOpInterface call) {
   Operation *table = SymbolTable::getNearestSymbolTable(call);
   if (!table || !root->isAncestor(table) || callDepth == kMaxCallDepth)
     return;
-  auto callee = dyn_cast_or_null<FunctionOpInterface>(call.resolveCallableInTable(&symbolTables));
+  auto callee = dyn_cast_or_null<FunctionOpInterface>(
+      call.resolveCallableInTable(&symbolTables));
   if (!callee || !callee.getFunctionBody().hasOneBlock())
     return;
   visitFunction(callee);
@@ -145,18 +157,23 @@ void SizeAnalysis::visitCall(CallOpInterface call) {
     return;
 
   DenseMap<Expr, Expr> actual;
-  for (auto [argument, operand] : llvm::zip_equal(callee.getArguments(), call.getArgOperands())) {
-    for (auto [formal, given] : llvm::zip_equal(getParts(argument), getParts(operand))) {
+  for (auto [argument, operand] :
+       llvm::zip_equal(callee.getArguments(), call.getArgOperands())) {
+    for (auto [formal, given] :
+         llvm::zip_equal(getParts(argument), getParts(operand))) {
       if (formal.isCondition())
-        actual[formal.getSymbols().front()] = select(given, context.getOne(), context.getConstant(0));
+        actual[formal.getSymbols().front()] =
+            select(given, context.getOne(), context.getConstant(0));
       else if (formal.isSymbol())
         actual[formal] = given;
     }
   }
-  for (auto [result, returned] : llvm::zip_equal(call->getResults(), exit->getOperands())) {
+  for (auto [result, returned] :
+       llvm::zip_equal(call->getResults(), exit->getOperands())) {
     Shape parts = getParts(returned);
     for (Expr &part : parts)
-      part = llvm::all_of(part.getSymbols(), [&](Expr symbol) { return actual.contains(symbol); })
+      part = llvm::all_of(part.getSymbols(),
+                          [&](Expr symbol) { return actual.contains(symbol); })
                  ? part.substitute(actual)
                  : Expr();
     setParts(result, parts);
@@ -171,14 +188,17 @@ void SizeAnalysis::visitRegions(Operation *op) {
   if (auto branch = dyn_cast<scf::IfOp>(op))
     return visitBranch(op, getExpr(Value(branch.getCondition())));
   if (auto assuming = dyn_cast<shape::AssumingOp>(op))
-    return visitBranch(op, exprs.lookup_or(assuming.getWitness(), context.getBool(true)));
+    return visitBranch(
+        op, exprs.lookup_or(assuming.getWitness(), context.getBool(true)));
   if (auto branch = dyn_cast<affine::AffineIfOp>(op)) {
     IntegerSet set = branch.getIntegerSet();
     Shape operands = getExprs(getAsOpFoldResult(op->getOperands()));
     Expr condition = context.getBool(true);
-    for (auto [constraint, isEquality] : llvm::zip_equal(set.getConstraints(), set.getEqFlags())) {
+    for (auto [constraint, isEquality] :
+         llvm::zip_equal(set.getConstraints(), set.getEqFlags())) {
       Expr value = evaluate(constraint, operands, set.getNumDims());
-      condition = logicalAnd(condition, isEquality ? eq(value, 0) : ge(value, 0));
+      condition =
+          logicalAnd(condition, isEquality ? eq(value, 0) : ge(value, 0));
     }
     return visitBranch(op, condition);
   }

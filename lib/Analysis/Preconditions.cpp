@@ -155,10 +155,12 @@ void PreconditionLister::list(Operation *op) {
                   "expanded sizes must multiply to the original one");
       })
       .Case([&](tensor::ReshapeOp reshape) {
-        if (!SizeAnalysis::isRanked(reshape.getSource()) || !SizeAnalysis::isRanked(reshape))
+        if (!SizeAnalysis::isRanked(reshape.getSource()) ||
+            !SizeAnalysis::isRanked(reshape))
           return;
         requireValidSizes(reshape);
-        require(eq(sizes.getElementCount(reshape), sizes.getElementCount(reshape.getSource())),
+        require(eq(sizes.getElementCount(reshape),
+                   sizes.getElementCount(reshape.getSource())),
                 "a view must keep the element count");
       })
       .Case([&](tensor::CollapseShapeOp collapse) {
@@ -188,8 +190,8 @@ void PreconditionLister::list(Operation *op) {
           requireSameSizes(part, shape, "joined tensors must agree in size");
         }
         if (!concat.getType().isDynamicDim(concat.getDim()))
-        require(eq(context.getSum(parts), shape[concat.getDim()]),
-                "joined sizes must add up to the result's");
+          require(eq(context.getSum(parts), shape[concat.getDim()]),
+                  "joined sizes must add up to the result's");
       })
       .Case([&](tensor::PadOp pad) {
         for (auto [size, low, high, padded] : llvm::zip_equal(

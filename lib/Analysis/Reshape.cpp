@@ -20,7 +20,8 @@ Value buildReshape(OpBuilder &builder, Operation *op, SizeAnalysis &sizes) {
   auto target = cast<RankedTensorType>(op->getResult(0).getType());
   const Facts &facts = sizes.getFacts(op);
   Location loc = op->getLoc();
-  Shape from = sizes.getShape(op->getOperand(0)), to = sizes.getShape(op->getResult(0));
+  Shape from = sizes.getShape(op->getOperand(0)),
+        to = sizes.getShape(op->getResult(0));
   SmallVector<ReassociationIndices> collapsed, expanded;
   if (!from.empty() && !to.empty()) {
     auto addGroup = [](SmallVector<ReassociationIndices> &groups, size_t size) {

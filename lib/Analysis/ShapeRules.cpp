@@ -20,41 +20,47 @@ std::optional<Shape> SizeAnalysis::inferShape(OpResult result) {
 
   auto fromOperand = [&](Value operand) -> Result {
     auto source = dyn_cast<ShapedType>(operand.getType());
-    return source && source.hasRank() ? Result(getShape(operand)) : std::nullopt;
+    return source && source.hasRank() ? Result(getShape(operand))
+                                      : std::nullopt;
   };
 
   return TypeSwitch<Operation *, Result>(result.getOwner())
       .Case([&](DestinationStyleOpInterface op) {
         return getShape(op.getTiedOpOperand(result)->get());
       })
-      .Case<tensor::CastOp, memref::CastOp, memref::MemorySpaceCastOp, memref::AssumeAlignmentOp,
-            bufferization::ToBufferOp, bufferization::ToTensorOp>(
+      .Case<tensor::CastOp, memref::CastOp, memref::MemorySpaceCastOp,
+            memref::AssumeAlignmentOp, bufferization::ToBufferOp,
+            bufferization::ToTensorOp>(
           [&](Operation *op) { return fromOperand(op->getOperand(0)); })
       .Case([&](tensor::ReshapeOp op) { return getExtents(op.getShape()); })
       .Case([&](memref::ViewOp op) { return fromDynamicSizes(op.getSizes()); })
-      .Case([&](memref::ReinterpretCastOp op) { return getExprs(op.getMixedSizes()); })
+      .Case([&](memref::ReinterpretCastOp op) {
+        return getExprs(op.getMixedSizes());
+      })
       .Case([&](memref::TransposeOp op) {
         Shape source = getShape(op.getIn());
-        return llvm::map_to_vector(op.getPermutation().getResults(), [&](AffineExpr dim) {
-          return evaluate(dim, source, source.size());
-        });
+        return llvm::map_to_vector(
+            op.getPermutation().getResults(), [&](AffineExpr dim) {
+              return evaluate(dim, source, source.size());
+            });
       })
       .Case([&](arith::SelectOp op) -> Result {
         if (!hasExpr(op.getCondition()))
           return getShape(op.getTrueValue());
         Shape shape = getShape(op.getTrueValue());
-        for (auto [size, other] : llvm::zip_equal(shape, getShape(op.getFalseValue())))
+        for (auto [size, other] :
+             llvm::zip_equal(shape, getShape(op.getFalseValue())))
           size = select(getExpr(op.getCondition()), size, other);
         return shape;
       })
-      .Case<tensor::EmptyOp, tensor::SplatOp, memref::AllocOp, memref::AllocaOp>(
+      .Case<tensor::EmptyOp, tensor::SplatOp, memref::AllocOp,
+            memref::AllocaOp>(
           [&](auto op) { return fromDynamicSizes(op.getDynamicSizes()); })
       .Case([&](tensor::GenerateOp op) {
         return fromDynamicSizes(op.getDynamicExtents());
       })
-      .Case<tensor::ExpandShapeOp, memref::ExpandShapeOp>([&](auto op) {
-        return fromDynamicSizes(op.getOutputShape());
-      })
+      .Case<tensor::ExpandShapeOp, memref::ExpandShapeOp>(
+          [&](auto op) { return fromDynamicSizes(op.getOutputShape()); })
       .Case<tensor::CollapseShapeOp, memref::CollapseShapeOp>([&](auto op) {
         Shape source = getShape(op.getSrc());
         return llvm::map_to_vector(
@@ -98,13 +104,16 @@ void SizeAnalysis::reifyShapes(Operation *op) {
   auto reifiable = dyn_cast<ReifyRankedShapedTypeOpInterface>(op);
   auto isOpen = [&](Value result) {
     auto type = dyn_cast<ShapedType>(result.getType());
-    return type && type.hasRank() && !type.hasStaticShape() && !shapes.contains(result);
+    return type && type.hasRank() && !type.hasStaticShape() &&
+           !shapes.contains(result);
   };
-  if (!reifiable || llvm::none_of(op->getResults(), isOpen) || !llvm::all_of(op->getResults(), isRanked))
+  if (!reifiable || llvm::none_of(op->getResults(), isOpen) ||
+      !llvm::all_of(op->getResults(), isRanked))
     return;
 
   struct Recorder : OpBuilder::Listener {
-    void notifyOperationInserted(Operation *added, OpBuilder::InsertPoint) override {
+    void notifyOperationInserted(Operation *added,
+                                 OpBuilder::InsertPoint) override {
       ops.insert(added);
     }
     llvm::SetVector<Operation *> ops;
@@ -116,7 +125,8 @@ void SizeAnalysis::reifyShapes(Operation *op) {
       visit(added);
     auto isTemporary = [&](Expr symbol) {
       Value origin = getOrigin(symbol).value;
-      return origin && (origin.getDefiningOp() == op || recorder.ops.contains(origin.getDefiningOp()));
+      return origin && (origin.getDefiningOp() == op ||
+                        recorder.ops.contains(origin.getDefiningOp()));
     };
     for (auto [result, sizes] : llvm::zip(op->getResults(), dims)) {
       Shape shape = getExprs(sizes);

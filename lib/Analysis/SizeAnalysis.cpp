@@ -30,8 +30,9 @@ Value getEstablishedCondition(Operation *op) {
 
 bool SizeAnalysis::hasExpr(Value value) {
   Type type = value.getType();
-  return type.isIndex() || (type.isSignlessInteger() && type.getIntOrFloatBitWidth() <= 64 &&
-                            !type.isInteger(0));
+  return type.isIndex() ||
+         (type.isSignlessInteger() && type.getIntOrFloatBitWidth() <= 64 &&
+          !type.isInteger(0));
 }
 
 Interval SizeAnalysis::getLimits(Type type) {
@@ -43,7 +44,8 @@ Interval SizeAnalysis::getLimits(Type type) {
 // The walk
 //===----------------------------------------------------------------------===//
 
-SizeAnalysis::SizeAnalysis(Operation *root) : root(root), facts(&scopes.emplace_back()) {
+SizeAnalysis::SizeAnalysis(Operation *root)
+    : root(root), facts(&scopes.emplace_back()) {
   visitRegions(root);
 }
 
@@ -85,7 +87,8 @@ void SizeAnalysis::visit(Operation *op) {
     visitCall(call);
   } else if (Value condition = getEstablishedCondition(op)) {
     if (auto check = dyn_cast<CheckOpInterface>(op))
-      for (auto [result, value] : llvm::zip_equal(op->getResults(), check.getProtectedValues()))
+      for (auto [result, value] :
+           llvm::zip_equal(op->getResults(), check.getProtectedValues()))
         if (hasExpr(result))
           setExpr(result, getExpr(value));
     assume(getExpr(condition));
@@ -114,8 +117,15 @@ Expr SizeAnalysis::condense(Expr expr) {
 }
 
 void SizeAnalysis::setExpr(Value result, Expr expr) {
-  if (expr && expr.getComplexity() <= kMaxComplexity)
-    exprs[result] = condense(facts->simplify(expr));
+  if (!expr || expr.getComplexity() > kMaxComplexity)
+    return;
+  expr = facts->simplify(expr);
+  // The edge of a tile is worth a full search.
+  if (expr.getKind() == ExprKind::Min || expr.getKind() == ExprKind::Max)
+    for (Expr operand : expr.getOperands())
+      if (facts->proves(eq(expr, operand)))
+        return setExpr(result, operand);
+  exprs[result] = condense(expr);
 }
 
 void SizeAnalysis::setShape(Value result, Shape shape) {
@@ -141,11 +151,14 @@ static std::string getDeclaredName(SizeAnalysis::Origin origin) {
     return "";
   if (!origin.dim)
     return getArgumentName(argument);
-  auto names = function.getArgAttrOfType<ArrayAttr>(argument.getArgNumber(), kDimNamesAttr);
+  auto names = function.getArgAttrOfType<ArrayAttr>(argument.getArgNumber(),
+                                                    kDimNamesAttr);
   if (names && *origin.dim < names.size())
-    if (auto name = dyn_cast<StringAttr>(names[*origin.dim]); name && !name.empty())
+    if (auto name = dyn_cast<StringAttr>(names[*origin.dim]);
+        name && !name.empty())
       return name.str();
-  return llvm::formatv("{0}.shape[{1}]", getArgumentName(argument), *origin.dim);
+  return llvm::formatv("{0}.shape[{1}]", getArgumentName(argument),
+                       *origin.dim);
 }
 
 Expr SizeAnalysis::createSymbol(Origin origin, Expr lower, Expr upper) {
@@ -160,14 +173,17 @@ Expr SizeAnalysis::createSymbol(Origin origin, Expr lower, Expr upper) {
 Expr SizeAnalysis::getExpr(OpFoldResult mixed) {
   auto value = dyn_cast<Value>(mixed);
   if (!value)
-    return context.getConstant(cast<IntegerAttr>(cast<Attribute>(mixed)).getInt());
+    return context.getConstant(
+        cast<IntegerAttr>(cast<Attribute>(mixed)).getInt());
   if (Expr known = exprs.lookup(value))
     return known;
 
   bool isBool = value.getType().isInteger(1);
-  Interval limits = isBool ? Interval{BigInt(0), BigInt(1)} : getLimits(value.getType());
+  Interval limits =
+      isBool ? Interval{BigInt(0), BigInt(1)} : getLimits(value.getType());
   Expr lower = context.getConstant(*limits.lower);
-  Expr symbol = createSymbol({value, std::nullopt}, lower, context.getConstant(*limits.upper));
+  Expr symbol = createSymbol({value, std::nullopt}, lower,
+                             context.getConstant(*limits.upper));
   return exprs[value] = isBool ? ge(symbol, 1) : symbol;
 }
 
@@ -218,7 +234,8 @@ Value SizeAnalysis::materialize(Expr symbol) {
   builder.setInsertionPointAfterValue(value);
   Location loc = value.getLoc();
   if (!dim && !value.getType().isInteger(1))
-    result = arith::IndexCastOp::create(builder, loc, builder.getIndexType(), value);
+    result =
+        arith::IndexCastOp::create(builder, loc, builder.getIndexType(), value);
   else if (!dim)
     result = arith::IndexCastUIOp::create(builder, loc, builder.getIndexType(),
                                           value);

@@ -177,7 +177,8 @@ Value ExprBuilder::buildUncached(Expr expr) {
   case ExprKind::Constant:
     return buildConstant(expr.getConstantTerm());
   case ExprKind::Symbol:
-    return expr.getAbbreviated() ? build(expr.getAbbreviated()) : getSymbolValue(expr);
+    return expr.getAbbreviated() ? build(expr.getAbbreviated())
+                                 : getSymbolValue(expr);
   case ExprKind::Product:
     return combineAll<arith::MulIOp>(expr.getFactors());
   case ExprKind::Sum:

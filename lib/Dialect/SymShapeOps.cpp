@@ -100,7 +100,8 @@ void ViewOp::inferSizes(SizeEnvironment &sizes) {
   Shape shape = sizes.getExprs(getMixedSizes());
   if (std::optional<unsigned> dim = getInferredDim()) {
     shape[*dim] = sizes.getContext().getOne();
-    shape[*dim] = floorDiv(sizes.getElementCount(getSource()), sizes.getContext().getProduct(shape));
+    shape[*dim] = floorDiv(sizes.getElementCount(getSource()),
+                           sizes.getContext().getProduct(shape));
   }
   sizes.setShape(getResult(), shape);
 }

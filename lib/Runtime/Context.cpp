@@ -61,7 +61,8 @@ static std::string describeFailure(const Check &check, const Manifest &manifest,
     int64_t value = 0;
     std::memcpy(&value, arguments[number].data, input.type.dtype->bytes);
     int64_t unused = 64 - 8 * input.type.dtype->bytes;
-    value = static_cast<int64_t>(static_cast<uint64_t>(value) << unused) >> unused;
+    value =
+        static_cast<int64_t>(static_cast<uint64_t>(value) << unused) >> unused;
     found += "input '" + input.name + "' is " + to_string(value);
   }
   return found + ", but the model requires " + check.condition + " (" +

@@ -31,7 +31,8 @@ BigInt Assignment::evaluateAtom(Expr atom) const {
   if (atom.getKind() == ExprKind::Select) {
     value = evaluate(atom.getOperand(satisfies(atom.getOperand(0)) ? 1 : 2));
   } else {
-    BigInt lhs = evaluate(atom.getOperand(0)), rhs = evaluate(atom.getOperand(1));
+    BigInt lhs = evaluate(atom.getOperand(0)),
+           rhs = evaluate(atom.getOperand(1));
     if (atom.getKind() == ExprKind::Min || atom.getKind() == ExprKind::Max) {
       value = (lhs < rhs) == (atom.getKind() == ExprKind::Min) ? lhs : rhs;
     } else {

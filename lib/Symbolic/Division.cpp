@@ -17,7 +17,8 @@ BigInt getContent(Expr expr) {
 }
 
 /// `dividend / divisor`, if the division is exact.
-static std::optional<Term> divideTerms(const Term &dividend, const Term &divisor) {
+static std::optional<Term> divideTerms(const Term &dividend,
+                                       const Term &divisor) {
   // DynamicAPInt traps on the remainder of the least int64 by -1.
   if (dividend.coefficient % abs(divisor.coefficient) != 0)
     return {};
@@ -31,7 +32,8 @@ static std::optional<Term> divideTerms(const Term &dividend, const Term &divisor
       return {};
     atoms.erase(found);
   }
-  return Term{coefficient, dividend.monomial.getContext().getMonomial(std::move(atoms))};
+  return Term{coefficient,
+              dividend.monomial.getContext().getMonomial(std::move(atoms))};
 }
 
 /// Dividing by one term keeps the order of the others.
@@ -57,7 +59,8 @@ DivMod dividePolynomials(Expr dividend, Expr divisor) {
   DivMod result{zero, zero};
   for (Expr rest = dividend; !rest.is(0);) {
     const Term &leading = rest.getTerms().front();
-    if (std::optional<Term> part = divideTerms(leading, divisor.getTerms().front())) {
+    if (std::optional<Term> part =
+            divideTerms(leading, divisor.getTerms().front())) {
       Expr factor = part->toExpr();
       result.quotient = result.quotient + factor;
       rest = rest - factor * divisor;

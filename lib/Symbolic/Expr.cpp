@@ -11,7 +11,9 @@ using symshape::detail::ExprStorage;
 
 namespace symshape {
 
-static bool fitsInt64(const BigInt &value) { return value >= INT64_MIN && value <= INT64_MAX; }
+static bool fitsInt64(const BigInt &value) {
+  return value >= INT64_MIN && value <= INT64_MAX;
+}
 
 /// Graded lexicographic order, which long division needs in order to end.
 static bool leads(const Term &lhs, const Term &rhs) {
@@ -27,11 +29,14 @@ static bool leads(const Term &lhs, const Term &rhs) {
 // ExprContext
 //===----------------------------------------------------------------------===//
 
-ExprContext::Key::Key(ExprKind kind, ArrayRef<Expr> operands, ArrayRef<Term> terms)
+ExprContext::Key::Key(ExprKind kind, ArrayRef<Expr> operands,
+                      ArrayRef<Term> terms)
     : kind(kind), operands(operands), terms(terms) {
   // LLVM's general hash would take most of the time of building an expression.
   auto state = static_cast<uint64_t>(kind);
-  auto mix = [&](uint64_t word) { state = (rotl(state, 23) ^ word) * 0x9E3779B97F4A7C15; };
+  auto mix = [&](uint64_t word) {
+    state = (rotl(state, 23) ^ word) * 0x9E3779B97F4A7C15;
+  };
   for (Expr operand : operands)
     mix(operand.getId());
   for (const auto &[coefficient, monomial] : terms) {
@@ -41,7 +46,8 @@ ExprContext::Key::Key(ExprKind kind, ArrayRef<Expr> operands, ArrayRef<Term> ter
   hash = state >> 32;
 }
 
-bool ExprContext::StorageInfo::isEqual(const Key &key, const ExprStorage *storage) {
+bool ExprContext::StorageInfo::isEqual(const Key &key,
+                                       const ExprStorage *storage) {
   // Only polynomials are identified by their terms; they have no operands.
   return storage != getEmptyKey() && storage != getTombstoneKey() &&
          key.hash == storage->hash && key.kind == storage->kind &&
@@ -75,15 +81,18 @@ ExprStorage *ExprContext::allocate(const Key &key) {
   storage->self = Expr(storage);
   storage->operands = copy(key.operands);
   bool isMonomial = storage->self.isAtom() || key.kind == ExprKind::Product;
-  storage->terms = isMonomial ? copy(ArrayRef(Term{BigInt(1), storage->self})) : copy(key.terms);
+  storage->terms = isMonomial ? copy(ArrayRef(Term{BigInt(1), storage->self}))
+                              : copy(key.terms);
   if (!key.terms.empty())
     ownedTerms.push_back(storage->terms);
 
   for (Expr operand : key.operands)
-    storage->complexity = SaturatingAdd(storage->complexity, operand.getComplexity(), 1U);
+    storage->complexity =
+        SaturatingAdd(storage->complexity, operand.getComplexity(), 1U);
   for (const Term &term : key.terms)
-    storage->complexity = SaturatingAdd(storage->complexity, term.monomial.getComplexity(),
-                                        key.kind == ExprKind::Sum ? 1U : 0U);
+    storage->complexity =
+        SaturatingAdd(storage->complexity, term.monomial.getComplexity(),
+                      key.kind == ExprKind::Sum ? 1U : 0U);
   return storage;
 }
 
@@ -98,7 +107,9 @@ Expr ExprContext::getNode(ExprKind kind, ArrayRef<Expr> operands) {
 }
 
 Expr ExprContext::getConstant(const BigInt &value) {
-  auto create = [&] { return value == 0 ? getOrderedSum({}) : getOrderedSum(Term{value, one}); };
+  auto create = [&] {
+    return value == 0 ? getOrderedSum({}) : getOrderedSum(Term{value, one});
+  };
   if (value < 0 || value >= static_cast<int64_t>(smallConstants.size()))
     return create();
   Expr &cached = smallConstants[static_cast<int64_t>(value)];
@@ -114,7 +125,8 @@ Expr ExprContext::getOrderedSum(ArrayRef<Term> terms) {
 
 Expr ExprContext::getSum(ArrayRef<Term> terms) {
   SmallVector<const Term *, 8> ordered(make_pointer_range(terms));
-  sort(ordered, [](const Term *lhs, const Term *rhs) { return leads(*lhs, *rhs); });
+  sort(ordered,
+       [](const Term *lhs, const Term *rhs) { return leads(*lhs, *rhs); });
   SmallVector<Term, 8> merged;
   for (const Term *term : ordered) {
     if (!merged.empty() && merged.back().monomial == term->monomial)
@@ -159,7 +171,8 @@ Expr ExprContext::createSymbol(StringRef name, Expr lower, Expr upper) {
   storage->name = name.copy(allocator);
   storage->lowerBound = lower;
   storage->upperBound = upper;
-  anySymbolicBound |= (lower && !lower.isConstant()) || (upper && !upper.isConstant());
+  anySymbolicBound |=
+      (lower && !lower.isConstant()) || (upper && !upper.isConstant());
   return storage->self;
 }
 
@@ -168,7 +181,8 @@ Expr ExprContext::getAbbreviation(Expr sum, Expr lower, Expr upper) {
   if (!symbol) {
     ArrayRef<Term> terms = sum.getTerms();
     symbol = createSymbol("(" + terms.front().monomial.str() + " + ... + " +
-                              terms.back().monomial.str() + ")", lower, upper);
+                              terms.back().monomial.str() + ")",
+                          lower, upper);
     const_cast<ExprStorage *>(symbol.getStorage())->abbreviated = sum;
   }
   return symbol;
@@ -273,7 +287,8 @@ Expr Expr::mapChildren(function_ref<Expr(Expr)> map) const {
   llvm_unreachable("unknown expression kind");
 }
 
-static Expr substituteShared(Expr expr, Expr oldest, DenseMap<Expr, Expr> &replaced) {
+static Expr substituteShared(Expr expr, Expr oldest,
+                             DenseMap<Expr, Expr> &replaced) {
   if (isOlder(expr, oldest))
     return expr;
   if (Expr known = replaced.lookup(expr))
@@ -286,7 +301,8 @@ static Expr substituteShared(Expr expr, Expr oldest, DenseMap<Expr, Expr> &repla
 Expr Expr::substitute(const DenseMap<Expr, Expr> &replacements) const {
   Expr oldest;
   for (Expr atom : replacements.keys())
-    if ((!atom.isSymbol() || dependsOn(atom)) && (!oldest || isOlder(atom, oldest)))
+    if ((!atom.isSymbol() || dependsOn(atom)) &&
+        (!oldest || isOlder(atom, oldest)))
       oldest = atom;
   if (!oldest)
     return *this;
@@ -309,7 +325,9 @@ static Expr addScaled(Expr lhs, ArrayRef<Term> added, int64_t scale) {
   SmallVector<Term, 8> terms;
   ArrayRef<Term> rest = lhs.getTerms();
   for (const Term &term : added) {
-    for (; !rest.empty() && rest.front().monomial != term.monomial && leads(rest.front(), term); rest = rest.drop_front())
+    for (; !rest.empty() && rest.front().monomial != term.monomial &&
+           leads(rest.front(), term);
+         rest = rest.drop_front())
       terms.push_back(rest.front());
     BigInt coefficient = term.coefficient * scale;
     if (!rest.empty() && rest.front().monomial == term.monomial)
@@ -321,9 +339,7 @@ static Expr addScaled(Expr lhs, ArrayRef<Term> added, int64_t scale) {
   return lhs.getContext().getOrderedSum(terms);
 }
 
-Expr operator+(Expr lhs, Expr rhs) {
-  return addScaled(lhs, rhs.getTerms(), 1);
-}
+Expr operator+(Expr lhs, Expr rhs) { return addScaled(lhs, rhs.getTerms(), 1); }
 
 Expr operator*(Expr lhs, Expr rhs) {
   if (lhs.isConstant())
@@ -354,7 +370,9 @@ Expr operator*(Expr lhs, const BigInt &rhs) {
 
 Expr operator*(Expr lhs, int64_t rhs) { return lhs * BigInt(rhs); }
 Expr operator-(Expr operand) { return operand * -1; }
-Expr operator-(Expr lhs, Expr rhs) { return addScaled(lhs, rhs.getTerms(), -1); }
+Expr operator-(Expr lhs, Expr rhs) {
+  return addScaled(lhs, rhs.getTerms(), -1);
+}
 
 Expr operator+(Expr lhs, int64_t rhs) {
   return addScaled(lhs, lhs.getContext().getOne().getTerms(), rhs);

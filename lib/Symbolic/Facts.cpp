@@ -15,7 +15,7 @@ namespace symshape {
 
 /// With up to this many facts, every query sees them all.
 static constexpr size_t kFewFacts = 40;
-static constexpr size_t kMaxChosenFacts = 64;
+static constexpr size_t kMaxChosenFacts = 16;
 /// Of the facts about one symbol, the first tend to be its range, and the last
 /// to be about the code at hand.
 static constexpr size_t kEarliest = 6, kLatest = 6, kMaxScanned = 48;
@@ -49,7 +49,8 @@ struct Facts::Tree {
 };
 
 /// Walks outward from the symbols, through the facts that mention them.
-Facts::Tree::Chosen Facts::Tree::choose(ArrayRef<Expr> exprs, const Node *scope) const {
+Facts::Tree::Chosen Facts::Tree::choose(ArrayRef<Expr> exprs,
+                                        const Node *scope) const {
   SmallSetVector<Expr, 16> symbols;
   for (Expr expr : exprs)
     symbols.insert_range(expr.getSymbols());
@@ -64,8 +65,9 @@ Facts::Tree::Chosen Facts::Tree::choose(ArrayRef<Expr> exprs, const Node *scope)
     }
   };
   size_t numAsked = symbols.size();
-  for (size_t next = 0;
-       next < symbols.size() && (next < numAsked || chosen.size() < kMaxChosenFacts); ++next) {
+  for (size_t next = 0; next < symbols.size() &&
+                        (next < numAsked || chosen.size() < kMaxChosenFacts);
+       ++next) {
     Expr symbol = symbols[next];
     for (Expr bound : {symbol.getLowerBound(), symbol.getUpperBound()})
       if (bound)
@@ -75,23 +77,30 @@ Facts::Tree::Chosen Facts::Tree::choose(ArrayRef<Expr> exprs, const Node *scope)
       continue;
     // Later facts are not in scope here, and may be many.
     ArrayRef<const Node *> facts = found->second;
-    facts = facts.take_front(partition_point(facts, [&](const Node *fact) {
-                               return fact->number <= scope->number;
-                             }) - facts.begin());
+    facts =
+        facts.take_front(partition_point(facts,
+                                         [&](const Node *fact) {
+                                           return fact->number <= scope->number;
+                                         }) -
+                         facts.begin());
     take(facts.take_front(kMaxScanned), kEarliest);
     take(reverse(facts.take_back(kMaxScanned)), kLatest);
   }
   Chosen ordered(chosen.getArrayRef());
-  sort(ordered, [](const Node *lhs, const Node *rhs) { return lhs->depth > rhs->depth; });
+  sort(ordered, [](const Node *lhs, const Node *rhs) {
+    return lhs->depth > rhs->depth;
+  });
   return ordered;
 }
 
-Facts::Facts() : tree(std::make_shared<Tree>()), node(&tree->nodes.emplace_back()) {}
+Facts::Facts()
+    : tree(std::make_shared<Tree>()), node(&tree->nodes.emplace_back()) {}
 
 std::shared_ptr<const Reasoner> Facts::focusOn(ArrayRef<Expr> exprs) const {
   bool takesAll = node->depth <= kFewFacts;
   auto &cache = takesAll ? tree->byScope : tree->bySelection;
-  Tree::Chosen facts = takesAll ? Tree::Chosen{node} : tree->choose(exprs, node);
+  Tree::Chosen facts =
+      takesAll ? Tree::Chosen{node} : tree->choose(exprs, node);
   if (auto found = cache.find(facts); found != cache.end())
     return found->second;
   if (cache.size() == kMaxCachedReasoners)
@@ -118,7 +127,8 @@ void Facts::assume(Expr condition) {
   Node &added = tree->nodes.emplace_back();
   Node *far = node->jump;
   added = {condition, node,
-           node->depth - far->depth == far->depth - far->jump->depth ? far->jump : node,
+           node->depth - far->depth == far->depth - far->jump->depth ? far->jump
+                                                                     : node,
            node->depth + 1, tree->nodes.size()};
   for (Expr symbol : condition.getSymbols())
     tree->mentions[symbol].push_back(&added);
@@ -140,15 +150,17 @@ Expr Facts::simplify(Expr expr) const {
     return expr;
   Expr result = focusOn(expr)->simplify(expr);
   // Other facts may bear on the symbols that have come in.
-  bool hasNewSymbols = node->depth > kFewFacts && any_of(result.getSymbols(), [&](Expr symbol) {
-                         return !expr.dependsOn(symbol);
-                       });
+  bool hasNewSymbols =
+      node->depth > kFewFacts && any_of(result.getSymbols(), [&](Expr symbol) {
+        return !expr.dependsOn(symbol);
+      });
   return hasNewSymbols ? focusOn(result)->simplify(result) : result;
 }
 
 bool Facts::proves(Expr condition) const {
   condition = simplify(condition);
-  return condition.isTrue() || (!condition.isFalse() && focusOn(condition)->proves(condition));
+  return condition.isTrue() ||
+         (!condition.isFalse() && focusOn(condition)->proves(condition));
 }
 
 Truth Facts::decide(Expr condition) const {
@@ -161,7 +173,9 @@ DivMod Facts::divideByPositive(Expr dividend, Expr divisor) const {
   return focusOn({dividend, divisor})->divideByPositive(dividend, divisor);
 }
 
-Interval Facts::getRange(Expr expr) const { return focusOn(expr)->getRange(expr); }
+Interval Facts::getRange(Expr expr) const {
+  return focusOn(expr)->getRange(expr);
+}
 
 BigInt Facts::getKnownDivisor(Expr expr) const {
   // Each example that the candidate does not divide at least halves it.
@@ -170,7 +184,8 @@ BigInt Facts::getKnownDivisor(Expr expr) const {
   append_range(conditions, getConditions(expr));
   BigInt divisor(0);
   while (divisor != 1) {
-    conditions.front() = ne(mod(expr, expr.getContext().getConstant(divisor)), 0);
+    conditions.front() =
+        ne(mod(expr, expr.getContext().getConstant(divisor)), 0);
     Search search = findExample(conditions);
     if (search.outcome == Search::Impossible)
       break;

@@ -33,7 +33,8 @@ private:
 
   static constexpr unsigned kStepBudget = 150;
   static constexpr unsigned kMaxDepth = 16;
-  static constexpr unsigned kMaxTerms = 64;
+  /// Longer goals are left to the full search, which handles them in one pass.
+  static constexpr unsigned kMaxTerms = 12;
 
   const Reasoner &facts;
   unsigned steps = 0;

@@ -84,7 +84,9 @@ Interval operator*(const Interval &lhs, const Interval &rhs) {
 Interval scale(const Interval &operand, const BigInt &factor) {
   if (factor == 0)
     return Interval::point(factor);
-  auto times = [&](const End &end) { return end ? End(*end * factor) : std::nullopt; };
+  auto times = [&](const End &end) {
+    return end ? End(*end * factor) : std::nullopt;
+  };
   return factor > 0 ? Interval{times(operand.lower), times(operand.upper)}
                     : Interval{times(operand.upper), times(operand.lower)};
 }
@@ -100,7 +102,8 @@ Interval floorDiv(const Interval &dividend, const Interval &divisor) {
     if (!end)
       return std::nullopt;
     // Contradictory facts can leave an upper end below 1.
-    return by ? llvm::floorDiv(*end, larger(*by, BigInt(1))) : BigInt(*end < 0 ? -1 : 0);
+    return by ? llvm::floorDiv(*end, larger(*by, BigInt(1)))
+              : BigInt(*end < 0 ? -1 : 0);
   };
   return {divide(dividend.lower,
                  dividend.isAtLeast(0) ? divisor.upper : divisor.lower),

@@ -29,9 +29,11 @@ constexpr size_t kMaxRows = 600;
 /// Sets `row` to `scale * row + factor * other`. False on overflow.
 bool combine(Row &row, int64_t scale, const Row &other, int64_t factor) {
   bool overflows = false;
-  for (auto [target, source] : zip_equal(row.coefficients, other.coefficients)) {
+  for (auto [target, source] :
+       zip_equal(row.coefficients, other.coefficients)) {
     int64_t left = 0, right = 0;
-    overflows |= MulOverflow(target, scale, left) | MulOverflow(source, factor, right) |
+    overflows |= MulOverflow(target, scale, left) |
+                 MulOverflow(source, factor, right) |
                  AddOverflow(left, right, target) | (target == INT64_MIN);
   }
   row.constant = row.constant * scale + other.constant * factor;
@@ -65,7 +67,8 @@ private:
   Verdict solveEquality(Rows rows, Row equality);
   std::optional<size_t> chooseVariable(const Rows &rows);
   Verdict eliminate(Rows rows, size_t variable);
-  Verdict solveShadow(Rows rest, const Rows &bounds, size_t variable, bool isDark);
+  Verdict solveShadow(Rows rest, const Rows &bounds, size_t variable,
+                      bool isDark);
   bool assign(const Rows &bounds, size_t variable);
   Verdict solveSplinters(const Rows &rest, const Rows &bounds, size_t variable,
                          Reasons reasons);
@@ -99,7 +102,8 @@ std::optional<Reasons> OmegaTest::tidy(Rows &rows) {
     Row *slot = nullptr;
     bool isNeeded = true;
     for (auto [kept, keptHash] : zip(rows, fingerprints)) {
-      if ((keptHash != hash && keptHash != -hash) || row.isEquality || kept.isEquality)
+      if ((keptHash != hash && keptHash != -hash) || row.isEquality ||
+          kept.isEquality)
         continue;
       if (kept.coefficients == row.coefficients) {
         slot = &kept;
@@ -125,9 +129,10 @@ std::optional<Reasons> OmegaTest::tidy(Rows &rows) {
 /// With no coefficient of 1, a change of variable does a step of Euclid's
 /// algorithm on the equality.
 Verdict OmegaTest::solveEquality(Rows rows, Row equality) {
-  int64_t *pivot = min_element(equality.coefficients, [](int64_t lhs, int64_t rhs) {
-    return lhs != 0 && (rhs == 0 || std::abs(lhs) < std::abs(rhs));
-  });
+  int64_t *pivot =
+      min_element(equality.coefficients, [](int64_t lhs, int64_t rhs) {
+        return lhs != 0 && (rhs == 0 || std::abs(lhs) < std::abs(rhs));
+      });
   size_t variable = pivot - equality.coefficients.begin();
   int64_t divisor = *pivot;
   // The variable is replaced by itself minus `shift`.
@@ -181,7 +186,8 @@ Verdict OmegaTest::solveShadow(Rows rest, const Rows &bounds, size_t variable,
                                bool isDark) {
   for (const Row &lower : bounds) {
     for (const Row &upper : bounds) {
-      int64_t below = lower.coefficients[variable], above = -upper.coefficients[variable];
+      int64_t below = lower.coefficients[variable],
+              above = -upper.coefficients[variable];
       if (below <= 0 || above <= 0)
         continue;
       if (rest.size() == kMaxRows)
@@ -200,10 +206,12 @@ bool OmegaTest::assign(const Rows &bounds, size_t variable) {
   values[variable] = BigInt(0);
   Interval range;
   for (const Row &row : bounds) {
-    BigInt coefficient(row.coefficients[variable]), others = row.evaluate(values);
-    range = intersect(range, coefficient > 0
-                                 ? Interval{llvm::ceilDiv(-others, coefficient), {}}
-                                 : Interval{{}, llvm::floorDiv(others, -coefficient)});
+    BigInt coefficient(row.coefficients[variable]),
+        others = row.evaluate(values);
+    range = intersect(range,
+                      coefficient > 0
+                          ? Interval{llvm::ceilDiv(-others, coefficient), {}}
+                          : Interval{{}, llvm::floorDiv(others, -coefficient)});
   }
   if (range.isAtLeast(0))
     values[variable] = *range.lower;
@@ -242,14 +250,18 @@ Verdict OmegaTest::eliminate(Rows rows, size_t variable) {
   auto involved = std::partition(rows.begin(), rows.end(), [&](const Row &row) {
     return row.coefficients[variable] == 0;
   });
-  Rows bounds(std::make_move_iterator(involved), std::make_move_iterator(rows.end()));
+  Rows bounds(std::make_move_iterator(involved),
+              std::make_move_iterator(rows.end()));
   rows.erase(involved, rows.end());
   auto hasScaled = [&](int64_t sign) {
-    return any_of(bounds, [&](const Row &row) { return row.coefficients[variable] * sign > 1; });
+    return any_of(bounds, [&](const Row &row) {
+      return row.coefficients[variable] * sign > 1;
+    });
   };
   bool isExact = !hasScaled(1) || !hasScaled(-1);
   Rows rest = isExact ? Rows() : rows;
-  Verdict verdict = solveShadow(std::move(rows), bounds, variable, /*isDark=*/false);
+  Verdict verdict =
+      solveShadow(std::move(rows), bounds, variable, /*isDark=*/false);
   if (verdict.outcome != Search::Found || assign(bounds, variable) || isExact)
     return verdict;
 
@@ -261,7 +273,8 @@ Verdict OmegaTest::eliminate(Rows rows, size_t variable) {
 }
 
 Verdict OmegaTest::solve(Rows rows) {
-  budget -= static_cast<int64_t>(rows.size() * (1 + (values.size() + rows.size()) / 32));
+  budget -= static_cast<int64_t>(rows.size() *
+                                 (1 + (values.size() + rows.size()) / 32));
   if (budget < 0)
     return {Search::GaveUp};
   if (std::optional<Reasons> reasons = tidy(rows))

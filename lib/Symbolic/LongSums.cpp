@@ -54,7 +54,8 @@ Expr abbreviateLongSums(Expr expr, Facts &facts) {
       return end ? context.getConstant(*end) : Expr();
     };
     Interval always = Ranges().get(sum), here = facts.getRange(sum);
-    Expr symbol = context.getAbbreviation(sum, toExpr(always.lower), toExpr(always.upper));
+    Expr symbol = context.getAbbreviation(sum, toExpr(always.lower),
+                                          toExpr(always.upper));
     if (here.lower)
       facts.assume(ge(symbol, toExpr(here.lower)));
     if (here.upper)
@@ -65,7 +66,8 @@ Expr abbreviateLongSums(Expr expr, Facts &facts) {
 }
 
 Expr openOverlappingSums(Expr expr) {
-  if (none_of(expr.getTerms(), [](const Term &term) { return term.monomial.getAbbreviated(); }))
+  if (none_of(expr.getTerms(),
+              [](const Term &term) { return term.monomial.getAbbreviated(); }))
     return expr;
   SmallVector<std::pair<Span, bool>, 16> spans;
   for (const Term &term : expr.getTerms())
@@ -88,7 +90,8 @@ Expr openOverlappingSums(Expr expr) {
       terms.push_back(term);
     }
   }
-  return hasOpened ? openOverlappingSums(expr.getContext().getSum(terms)) : expr;
+  return hasOpened ? openOverlappingSums(expr.getContext().getSum(terms))
+                   : expr;
 }
 
 } // namespace symshape

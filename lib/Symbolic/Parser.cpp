@@ -350,7 +350,8 @@ ParsedExpr Parser::apply(Operator op, ParsedExpr lhs, ParsedExpr rhs) {
 
   Expr left = toInteger(lhs.value), right = toInteger(rhs.value);
   Expr isDefined = logicalAnd(lhs.isDefined, rhs.isDefined);
-  if (is_contained({Operator::FloorDiv, Operator::CeilDiv, Operator::Mod}, op) &&
+  if (is_contained({Operator::FloorDiv, Operator::CeilDiv, Operator::Mod},
+                   op) &&
       (!right.isConstant() || right.is(0)))
     isDefined = logicalAnd(isDefined, ne(right, 0));
   switch (op) {

@@ -19,8 +19,10 @@ static Search findWhere(Expr condition, ArrayRef<Expr> facts,
   return findExample(conditions, budget);
 }
 
-static bool proves(ArrayRef<Expr> facts, Expr claim, int64_t budget = kDefaultBudget) {
-  return findWhere(logicalNot(claim), facts, budget).outcome == Search::Impossible;
+static bool proves(ArrayRef<Expr> facts, Expr claim,
+                   int64_t budget = kDefaultBudget) {
+  return findWhere(logicalNot(claim), facts, budget).outcome ==
+         Search::Impossible;
 }
 
 Truth decide(ArrayRef<Expr> facts, Expr question, int64_t budget) {
@@ -58,8 +60,9 @@ static void collectDivisors(Expr expr, SetVector<Expr> &divisors) {
 }
 
 /// The loosest limit on a symbol, from below or above, that proves the claim.
-static Expr findLimit(ArrayRef<Expr> facts, Expr claim, Expr symbol, int64_t sign,
-                      const Assignment &holds, const Assignment &fails) {
+static Expr findLimit(ArrayRef<Expr> facts, Expr claim, Expr symbol,
+                      int64_t sign, const Assignment &holds,
+                      const Assignment &fails) {
   ExprContext &context = symbol.getContext();
   auto getLimit = [&](const BigInt &value) {
     return ge(symbol * sign, context.getConstant(value));
@@ -84,7 +87,8 @@ static Expr findLimit(ArrayRef<Expr> facts, Expr claim, Expr symbol, int64_t sig
 
 /// Tries limits, divisibility, and relations between two symbols. A fact that
 /// leaves a symbol one value comes last, since it says the least.
-static Expr findSufficientFact(ArrayRef<Expr> facts, Expr claim, const Assignment &holds,
+static Expr findSufficientFact(ArrayRef<Expr> facts, Expr claim,
+                               const Assignment &holds,
                                const Assignment &fails) {
   constexpr size_t kMaxSymbols = 8;
   ArrayRef<Expr> symbols = claim.getSymbols().take_front(kMaxSymbols);
@@ -113,8 +117,9 @@ static Expr findSufficientFact(ArrayRef<Expr> facts, Expr claim, const Assignmen
     if (possible.outcome != Search::Found || !proves(extended, claim))
       continue;
     if (none_of(candidate.getSymbols(), [&](Expr symbol) {
-          return proves(extended, eq(symbol, symbol.getContext().getConstant(
-                                                 possible.example.evaluate(symbol))));
+          return proves(extended,
+                        eq(symbol, symbol.getContext().getConstant(
+                                       possible.example.evaluate(symbol))));
         }))
       return candidate;
     pinning = pinning ? pinning : candidate;
@@ -126,17 +131,19 @@ Explanation explain(ArrayRef<Expr> facts, Expr question) {
   Explanation result;
   result.truth = decide(facts, question);
   if (result.truth != Truth::Unknown) {
-    result.usedFacts =
-        findUsedFacts(facts, result.truth == Truth::True ? question : logicalNot(question));
+    result.usedFacts = findUsedFacts(
+        facts, result.truth == Truth::True ? question : logicalNot(question));
     return result;
   }
-  if (Search search = findWhere(logicalNot(question), facts); search.outcome == Search::Found)
+  if (Search search = findWhere(logicalNot(question), facts);
+      search.outcome == Search::Found)
     result.counterexample = std::move(search.example);
-  if (Search search = findWhere(question, facts); search.outcome == Search::Found)
+  if (Search search = findWhere(question, facts);
+      search.outcome == Search::Found)
     result.example = std::move(search.example);
   if (result.example && result.counterexample)
-    result.sufficientFact =
-        findSufficientFact(facts, question, *result.example, *result.counterexample);
+    result.sufficientFact = findSufficientFact(facts, question, *result.example,
+                                               *result.counterexample);
   return result;
 }
 

@@ -10,7 +10,8 @@ namespace {
 /// A polynomial as `scale * primitive + offset`, so that all the facts about
 /// one primitive part meet in one range.
 struct Affine {
-  explicit Affine(Expr expr) : scale(getContent(expr)), offset(expr.getConstantTerm()) {
+  explicit Affine(Expr expr)
+      : scale(getContent(expr)), offset(expr.getConstantTerm()) {
     if (expr.getTerms().front().coefficient < 0)
       scale = -scale;
     SmallVector<Term, 8> terms(expr.getTerms().drop_back(offset != 0));
@@ -100,16 +101,19 @@ void Ranges::assume(Expr condition) {
 
 Expr Ranges::fold(Expr comparison) const {
   ExprKind kind = comparison.getKind();
-  if (kind != ExprKind::NonNegative && kind != ExprKind::Zero && kind != ExprKind::NonZero)
+  if (kind != ExprKind::NonNegative && kind != ExprKind::Zero &&
+      kind != ExprKind::NonZero)
     return comparison;
   ExprContext &context = comparison.getContext();
   Interval range = get(comparison.getOperand(0));
   if (kind == ExprKind::NonNegative)
-    return range.isAtLeast(0) || range.isAtMost(-1) ? context.getBool(range.isAtLeast(0))
-                                                    : comparison;
+    return range.isAtLeast(0) || range.isAtMost(-1)
+               ? context.getBool(range.isAtLeast(0))
+               : comparison;
   if (range.isAtLeast(1) || range.isAtMost(-1))
     return context.getBool(kind == ExprKind::NonZero);
-  return range.isWithin(0, 0) ? context.getBool(kind == ExprKind::Zero) : comparison;
+  return range.isWithin(0, 0) ? context.getBool(kind == ExprKind::Zero)
+                              : comparison;
 }
 
 Interval Ranges::get(Expr expr) const {
@@ -153,7 +157,8 @@ Interval Ranges::compute(Expr expr) const {
     Interval range = operand(0);
     for (Expr factor : expr.getFactors().drop_front())
       range = range * get(factor);
-    bool isSquare = expr.getFactors().size() == 2 && expr.getOperand(0) == expr.getOperand(1);
+    bool isSquare = expr.getFactors().size() == 2 &&
+                    expr.getOperand(0) == expr.getOperand(1);
     return isSquare ? intersect(range, {BigInt(0), std::nullopt}) : range;
   }
   case ExprKind::FloorDiv:

@@ -18,7 +18,9 @@ void Reasoner::clearCaches() {
 }
 
 void Reasoner::assume(Expr condition) {
-  condition = simplify(condition);
+  // Trying to prove each fact from the others would take most of the time.
+  condition = ranges.fold(
+      condition.mapChildren([&](Expr child) { return simplify(child); }));
   // What follows a contradiction never runs, so forgetting it is harmless.
   if (condition.isTrue() || condition.isFalse())
     return;
@@ -47,9 +49,11 @@ void Reasoner::assume(Expr condition) {
 bool Reasoner::eliminateSymbol(Expr zero) {
   Expr symbol = zero.getSymbols().back();
   // A long sum is better kept whole, so that its parts can be compared with it.
-  if (any_of(zero.getSymbols(), [](Expr each) { return each.getAbbreviated(); }))
+  if (any_of(zero.getSymbols(),
+             [](Expr each) { return each.getAbbreviated(); }))
     for (const Term &term : zero.getTerms())
-      if (term.coefficient * zero.getTerms().front().coefficient < 0 && term.monomial.isSymbol())
+      if (term.coefficient * zero.getTerms().front().coefficient < 0 &&
+          term.monomial.isSymbol())
         symbol = term.monomial;
   Expr solution = symbol - zero;
   if (solution.dependsOn(symbol))

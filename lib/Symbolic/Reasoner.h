@@ -15,7 +15,9 @@ class Reasoner {
 public:
   void assume(Expr condition);
   /// The assumed conditions, less the equalities that eliminated a symbol.
-  llvm::ArrayRef<Expr> getConditions() const { return conditions.getArrayRef(); }
+  llvm::ArrayRef<Expr> getConditions() const {
+    return conditions.getArrayRef();
+  }
 
   bool proves(Expr condition) const;
   Expr simplify(Expr expr) const;

@@ -50,7 +50,8 @@ size_t Relaxation::getVariable(Expr monomial) {
 void Relaxation::addDefinition(Expr atom) {
   if (atom.getKind() == ExprKind::Min || atom.getKind() == ExprKind::Max) {
     for (Expr operand : atom.getOperands())
-      addRow(atom.getKind() == ExprKind::Min ? operand - atom : atom - operand, 0, false);
+      addRow(atom.getKind() == ExprKind::Min ? operand - atom : atom - operand,
+             0, false);
   } else if (atom.getKind() == ExprKind::FloorDiv &&
              ranges->get(atom.getOperand(1)).isAtLeast(1)) {
     Expr remainder = atom.getOperand(0) - atom.getOperand(1) * atom;
@@ -59,7 +60,8 @@ void Relaxation::addDefinition(Expr atom) {
   }
 }
 
-Row Relaxation::getBound(size_t variable, int64_t sign, const BigInt &limit) const {
+Row Relaxation::getBound(size_t variable, int64_t sign,
+                         const BigInt &limit) const {
   Row row;
   row.coefficients.resize(variable + 1);
   row.coefficients.back() = sign;
@@ -70,7 +72,8 @@ Row Relaxation::getBound(size_t variable, int64_t sign, const BigInt &limit) con
 void Relaxation::addRow(Row row) {
   for (auto [position, coefficient] : enumerate(row.coefficients)) {
     Variable &variable = variables[position];
-    if (coefficient != 0 && !std::exchange(variable.isUsed, true) && variable.range.lower)
+    if (coefficient != 0 && !std::exchange(variable.isUsed, true) &&
+        variable.range.lower)
       rows.push_back(getBound(position, 1, *variable.range.lower));
   }
   rows.push_back(std::move(row));
@@ -93,7 +96,8 @@ void Relaxation::addRow(Expr polynomial, Reasons reasons, bool isEquality) {
 }
 
 void Relaxation::add(Expr comparison, Reasons reasons) {
-  addRow(comparison.getOperand(0), reasons, comparison.getKind() == ExprKind::Zero);
+  addRow(comparison.getOperand(0), reasons,
+         comparison.getKind() == ExprKind::Zero);
 }
 
 //===----------------------------------------------------------------------===//
@@ -108,7 +112,8 @@ Verdict Relaxation::solve(int64_t &budget) {
     if (verdict.outcome != Search::Found)
       return verdict;
     for (auto [position, variable] : enumerate(variables))
-      if (variable.isUsed && variable.range.upper && values[position] > *variable.range.upper &&
+      if (variable.isUsed && variable.range.upper &&
+          values[position] > *variable.range.upper &&
           !std::exchange(variable.hasUpperRow, true))
         rows.push_back(getBound(position, -1, *variable.range.upper));
   }
@@ -124,7 +129,8 @@ Verdict Relaxation::solve(int64_t &budget) {
 bool Relaxation::isWithinBounds() const {
   return all_of(variables, [&](const Variable &variable) {
     BigInt value = point.evaluate(variable.monomial);
-    return variable.range.lower.value_or(value) <= value && value <= variable.range.upper.value_or(value);
+    return variable.range.lower.value_or(value) <= value &&
+           value <= variable.range.upper.value_or(value);
   });
 }
 
@@ -132,8 +138,9 @@ BigInt Relaxation::getRelaxedValue(Expr polynomial) const {
   BigInt sum(0);
   for (const Term &term : polynomial.getTerms()) {
     auto found = positions.find(term.monomial);
-    sum += term.coefficient *
-           (found == positions.end() ? point.evaluate(term.monomial) : values[found->second]);
+    sum += term.coefficient * (found == positions.end()
+                                   ? point.evaluate(term.monomial)
+                                   : values[found->second]);
   }
   return sum;
 }
@@ -170,7 +177,8 @@ void Relaxation::prepareProducts() {
 bool Relaxation::multiply(const Row &lhs, const Row &rhs, Row &product) const {
   product.coefficients.assign(variables.size(), 0);
   auto add = [&](size_t position, const BigInt &amount) {
-    std::optional<int64_t> sum = toCoefficient(amount + product.coefficients[position]);
+    std::optional<int64_t> sum =
+        toCoefficient(amount + product.coefficients[position]);
     product.coefficients[position] = sum.value_or(0);
     return sum.has_value();
   };
@@ -180,7 +188,8 @@ bool Relaxation::multiply(const Row &lhs, const Row &rhs, Row &product) const {
     for (auto [right, rightCoefficient] : enumerate(rhs.coefficients)) {
       if (rightCoefficient == 0)
         continue;
-      auto found = byExponents.find(variables[left].exponents + variables[right].exponents);
+      auto found = byExponents.find(variables[left].exponents +
+                                    variables[right].exponents);
       if (found == byExponents.end() ||
           !add(found->second, BigInt(leftCoefficient) * rightCoefficient))
         return false;
@@ -208,20 +217,24 @@ bool Relaxation::addBridges() {
   SmallSetVector<Expr, 8> bridges;
   for (auto [variable, value] : zip(variables, values)) {
     Expr product = variable.monomial;
-    if (product.getKind() != ExprKind::Product || value == point.evaluate(product))
+    if (product.getKind() != ExprKind::Product ||
+        value == point.evaluate(product))
       continue;
     // Swap one factor for an atom that a linear row relates it to.
     for (Expr factor : product.getFactors()) {
       size_t position = positions.at(factor);
       for (const Row &row : rows) {
-        if (position >= row.coefficients.size() || row.coefficients[position] == 0 ||
+        if (position >= row.coefficients.size() ||
+            row.coefficients[position] == 0 ||
             any_of(zip(row.coefficients, variables), [](const auto &entry) {
-              return std::get<0>(entry) != 0 && !std::get<1>(entry).monomial.isAtom();
+              return std::get<0>(entry) != 0 &&
+                     !std::get<1>(entry).monomial.isAtom();
             }))
           continue;
         for (auto [coefficient, other] : zip(row.coefficients, variables))
           if (coefficient != 0)
-            bridges.insert(dividePolynomials(product, factor).quotient * other.monomial);
+            bridges.insert(dividePolynomials(product, factor).quotient *
+                           other.monomial);
       }
     }
   }
@@ -236,7 +249,8 @@ bool Relaxation::addBridges() {
 bool Relaxation::addViolatedSquare() {
   SmallVector<size_t> squared;
   for (auto [position, variable] : enumerate(variables))
-    if (variable.monomial.isAtom() && variable.exponents != 0 && byExponents.contains(2 * variable.exponents))
+    if (variable.monomial.isAtom() && variable.exponents != 0 &&
+        byExponents.contains(2 * variable.exponents))
       squared.push_back(position);
   for (size_t x : squared) {
     for (size_t y : squared) {
@@ -244,7 +258,8 @@ bool Relaxation::addViolatedSquare() {
         Row base = getBound(x, 1, x == y ? values[x] : BigInt(0)), square;
         if (y < x)
           base.coefficients[y] = sign;
-        if (y <= x && multiply(base, base, square) && square.evaluate(values) < 0) {
+        if (y <= x && multiply(base, base, square) &&
+            square.evaluate(values) < 0) {
           addRow(std::move(square));
           return true;
         }

@@ -31,7 +31,8 @@ public:
   void add(Expr comparison, Reasons reasons);
   /// On success, `getPoint` has the values of the symbols.
   Verdict solve(int64_t &budget);
-  /// Adds products of two rows that the solution breaks; false if there is none.
+  /// Adds products of two rows that the solution breaks; false if there is
+  /// none.
   bool addViolatedProducts(int64_t &budget);
   /// Lets `addViolatedProducts` choose among more; false if there is no more.
   bool widen();

@@ -37,8 +37,8 @@ struct Elimination {
 
 /// Solves `zero == 0` for an atom, and rewrites the conditions without it.
 /// They have a solution afterwards exactly if they had one before.
-std::optional<Elimination> eliminateAtom(Expr zero,
-                                         llvm::SmallVectorImpl<Expr> &conditions);
+std::optional<Elimination>
+eliminateAtom(Expr zero, llvm::SmallVectorImpl<Expr> &conditions);
 
 } // namespace symshape
 

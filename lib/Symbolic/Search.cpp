@@ -37,7 +37,8 @@ struct Shared {
 
 class Branch {
 public:
-  Branch(Shared &shared, Purifier &purifier) : shared(shared), purifier(purifier), relaxation(purifier.getRanges()) {}
+  Branch(Shared &shared, Purifier &purifier)
+      : shared(shared), purifier(purifier), relaxation(purifier.getRanges()) {}
 
   /// The urgent conditions are sure to matter, and are dealt with at once.
   Verdict start(ArrayRef<Expr> urgent, ArrayRef<Expr> others);
@@ -53,7 +54,9 @@ private:
   };
 
   bool isRequired(Expr condition) const {
-    return any_of(conditions, [&](const Condition &each) { return each.expr == condition; });
+    return any_of(conditions, [&](const Condition &each) {
+      return each.expr == condition;
+    });
   }
   /// Records a condition without yet giving it to the relaxation.
   void require(Expr condition, Reasons reasons);
@@ -85,7 +88,8 @@ private:
 //===----------------------------------------------------------------------===//
 
 bool isComparison(Expr condition) {
-  return condition.getKind() == ExprKind::NonNegative || condition.getKind() == ExprKind::Zero;
+  return condition.getKind() == ExprKind::NonNegative ||
+         condition.getKind() == ExprKind::Zero;
 }
 
 void Branch::require(Expr condition, Reasons reasons) {
@@ -148,7 +152,8 @@ Verdict Branch::split(ArrayRef<Expr> cases, Reasons reasons) {
     Verdict verdict = branch.search();
     // A contradiction that does not need the case settles the other cases too.
     if (verdict.outcome == Search::Found ||
-        (verdict.outcome == Search::Impossible && !(verdict.reasons & assumption)))
+        (verdict.outcome == Search::Impossible &&
+         !(verdict.reasons & assumption)))
       return verdict;
     if (verdict.outcome == Search::GaveUp)
       result.outcome = Search::GaveUp;
@@ -159,7 +164,9 @@ Verdict Branch::split(ArrayRef<Expr> cases, Reasons reasons) {
 
 std::optional<Verdict> Branch::splitOnDisjunction(bool urgent) {
   for (Condition &condition : conditions) {
-    if (condition.isHandled || (urgent ? !condition.isUrgent : relaxation.getPoint().satisfies(condition.expr)))
+    if (condition.isHandled ||
+        (urgent ? !condition.isUrgent
+                : relaxation.getPoint().satisfies(condition.expr)))
       continue;
     condition.isHandled = true;
     if (condition.expr.getKind() == ExprKind::Or)
@@ -176,12 +183,14 @@ std::optional<Verdict> Branch::splitOnDefinition() {
     if (!atom.isAtom() || atom.isSymbol() || is_contained(defined, atom) ||
         (atom.getKind() == ExprKind::FloorDiv &&
          purifier.getRanges().get(atom.getOperand(1)).isAtLeast(1)) ||
-        relaxation.getRelaxedValue(atom) == relaxation.getPoint().evaluate(atom))
+        relaxation.getRelaxedValue(atom) ==
+            relaxation.getPoint().evaluate(atom))
       continue;
     defined.push_back(atom);
     Expr definition = getDefinition(atom, atom);
     return split(definition.getKind() == ExprKind::Or ? definition.getOperands()
-                                                      : ArrayRef(definition), 0);
+                                                      : ArrayRef(definition),
+                 0);
   }
   return std::nullopt;
 }
@@ -204,7 +213,9 @@ std::optional<Verdict> Branch::eliminateEquality() {
     shared.budget -= 50 * static_cast<int64_t>(rewritten.size());
     SmallVector<Expr, 16> urgent, others;
     for (auto [number, condition] : enumerate(rewritten))
-      (number < conditions.size() && conditions[number].isUrgent ? urgent : others).push_back(condition);
+      (number < conditions.size() && conditions[number].isUrgent ? urgent
+                                                                 : others)
+          .push_back(condition);
     Purifier fresh;
     Branch restarted(shared, fresh);
     restarted.depth = depth;
@@ -225,8 +236,10 @@ std::optional<Verdict> Branch::eliminateEquality() {
 /// No cases if this branch has already made the comparison.
 Cases Branch::compareWith(Expr polynomial, const BigInt &value) const {
   Expr limit = polynomial.getContext().getConstant(value);
-  Cases cases{lt(polynomial, limit), eq(polynomial, limit), gt(polynomial, limit)};
-  if (any_of(cases, [&](Expr each) { return each.isTrue() || isRequired(each); }))
+  Cases cases{lt(polynomial, limit), eq(polynomial, limit),
+              gt(polynomial, limit)};
+  if (any_of(cases,
+             [&](Expr each) { return each.isTrue() || isRequired(each); }))
     return {};
   return cases;
 }
@@ -261,8 +274,10 @@ Cases Branch::chooseResidueCases(Expr quotient) const {
   for (const Term &term : quotient.getOperand(0).getTerms()) {
     if (term.monomial.getKind() != ExprKind::Product)
       continue;
-    Expr residue = purifier.purify(mod(term.monomial.getFactors().back(), modulus));
-    Cases cases = map_to_vector<3>(seq(modulus), [&](int64_t value) { return eq(residue, value); });
+    Expr residue =
+        purifier.purify(mod(term.monomial.getFactors().back(), modulus));
+    Cases cases = map_to_vector<3>(
+        seq(modulus), [&](int64_t value) { return eq(residue, value); });
     if (none_of(cases, [&](Expr each) { return isRequired(each); }))
       return cases;
   }
@@ -276,7 +291,8 @@ Cases Branch::chooseNonlinearCases() const {
   };
   for (const Relaxation::Variable &variable : relaxation.getVariables()) {
     Expr atom = variable.monomial;
-    if (atom.getKind() != ExprKind::FloorDiv || (!isWrong(atom) && !isWrong(atom.getOperand(0))))
+    if (atom.getKind() != ExprKind::FloorDiv ||
+        (!isWrong(atom) && !isWrong(atom.getOperand(0))))
       continue;
     Cases cases = atom.getOperand(1).isConstant() ? chooseResidueCases(atom)
                                                   : chooseQuotientCases(atom);
@@ -286,7 +302,8 @@ Cases Branch::chooseNonlinearCases() const {
 
   // The sign of all that an atom multiplies in a comparison.
   for (const Condition &condition : reverse(conditions)) {
-    if (!isComparison(condition.expr) || !condition.isHandled || point.satisfies(condition.expr))
+    if (!isComparison(condition.expr) || !condition.isHandled ||
+        point.satisfies(condition.expr))
       continue;
     Expr polynomial = condition.expr.getOperand(0);
     for (const Term &term : polynomial.getTerms()) {
@@ -295,7 +312,8 @@ Cases Branch::chooseNonlinearCases() const {
       for (Expr atom : term.monomial.getFactors()) {
         Expr cofactor = dividePolynomials(polynomial, atom).quotient;
         Interval range = purifier.getRanges().get(cofactor);
-        if (range.isAtLeast(1) || range.isAtMost(-1) || !isWrong(cofactor * atom))
+        if (range.isAtLeast(1) || range.isAtMost(-1) ||
+            !isWrong(cofactor * atom))
           continue;
         if (Cases cases = compareWith(cofactor, BigInt(0)); !cases.empty())
           return cases;
@@ -305,14 +323,18 @@ Cases Branch::chooseNonlinearCases() const {
 
   // Failing that, the value of the smallest factor of a wrong product.
   Expr smallest;
-  auto getMagnitude = [&](Expr atom) { return abs(relaxation.getRelaxedValue(atom)); };
+  auto getMagnitude = [&](Expr atom) {
+    return abs(relaxation.getRelaxedValue(atom));
+  };
   for (const Relaxation::Variable &variable : relaxation.getVariables())
-    if (variable.monomial.getKind() == ExprKind::Product && isWrong(variable.monomial))
+    if (variable.monomial.getKind() == ExprKind::Product &&
+        isWrong(variable.monomial))
       for (Expr atom : variable.monomial.getFactors())
         if ((!smallest || getMagnitude(atom) < getMagnitude(smallest)) &&
             !compareWith(atom, relaxation.getRelaxedValue(atom)).empty())
           smallest = atom;
-  return smallest ? compareWith(smallest, relaxation.getRelaxedValue(smallest)) : Cases();
+  return smallest ? compareWith(smallest, relaxation.getRelaxedValue(smallest))
+                  : Cases();
 }
 
 //===----------------------------------------------------------------------===//
@@ -328,7 +350,10 @@ Verdict Branch::search() {
     if (verdict.outcome != Search::Found)
       return verdict;
     const Assignment &point = relaxation.getPoint();
-    if (all_of(conditions, [&](const Condition &each) { return point.satisfies(each.expr); }) &&
+    if (all_of(conditions,
+               [&](const Condition &each) {
+                 return point.satisfies(each.expr);
+               }) &&
         relaxation.isWithinBounds()) {
       shared.example = point;
       return verdict;
@@ -345,7 +370,8 @@ Verdict Branch::search() {
       if (std::optional<Verdict> result = splitOnDefinition())
         return *result;
     if (isRelaxationWrong && productRounds++ < kMaxProductRounds &&
-        (imposeComparisons(/*onlyViolated=*/false) || relaxation.addViolatedProducts(shared.budget)))
+        (imposeComparisons(/*onlyViolated=*/false) ||
+         relaxation.addViolatedProducts(shared.budget)))
       continue;
     if (std::optional<Verdict> result = splitOnDisjunction(/*urgent=*/false))
       return *result;
@@ -363,7 +389,8 @@ Verdict Branch::search() {
 
 /// Constant bounds need no conditions: the relaxation reads them itself.
 void addSymbolicBounds(SmallVectorImpl<Expr> &conditions) {
-  if (conditions.empty() || !conditions.front().getContext().hasSymbolicBounds())
+  if (conditions.empty() ||
+      !conditions.front().getContext().hasSymbolicBounds())
     return;
   DenseSet<Expr> seen;
   for (size_t next = 0; next < conditions.size(); ++next)
@@ -380,8 +407,14 @@ Search findExample(ArrayRef<Expr> conditions, int64_t budget) {
   Purifier purifier;
   SmallVector<Expr, 16> all(conditions);
   addSymbolicBounds(all);
-  Search::Outcome outcome = all.empty() ? Search::Found : Branch(shared, purifier).start(all.front(), ArrayRef(all).drop_front()).outcome;
-  if (outcome == Search::Found && !all_of(all, [&](Expr condition) { return shared.example.satisfies(condition); }))
+  Search::Outcome outcome =
+      all.empty() ? Search::Found
+                  : Branch(shared, purifier)
+                        .start(all.front(), ArrayRef(all).drop_front())
+                        .outcome;
+  if (outcome == Search::Found && !all_of(all, [&](Expr condition) {
+        return shared.example.satisfies(condition);
+      }))
     outcome = Search::GaveUp;
   return {outcome, std::move(shared.example)};
 }

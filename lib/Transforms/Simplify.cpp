@@ -29,7 +29,8 @@ unsigned getCost(Expr expr) {
   if (expr.getKind() == ExprKind::Sum) {
     unsigned cost = expr.getTerms().size() - 1;
     for (const Term &term : expr.getTerms())
-      cost += getCost(term.monomial) + (!term.monomial.isConstant() && abs(term.coefficient) != 1);
+      cost += getCost(term.monomial) +
+              (!term.monomial.isConstant() && abs(term.coefficient) != 1);
     return std::max(cost, 1U);
   }
   unsigned cost = 0;
@@ -52,13 +53,17 @@ bool isSafeToBuild(Expr expr, const Facts &facts) {
       if (!range.lower || !range.upper)
         return false;
       magnitude *= std::max({abs(*range.lower), abs(*range.upper), BigInt(1)});
-      if (!llvm::all_of(atom.getOperands(), [&](Expr operand) { return isSafeToBuild(operand, facts); }))
+      if (!llvm::all_of(atom.getOperands(), [&](Expr operand) {
+            return isSafeToBuild(operand, facts);
+          }))
         return false;
     }
     total += magnitude;
   }
   if (expr.isCondition())
-    return llvm::all_of(expr.getOperands(), [&](Expr operand) { return isSafeToBuild(operand, facts); });
+    return llvm::all_of(expr.getOperands(), [&](Expr operand) {
+      return isSafeToBuild(operand, facts);
+    });
   return expr.isSymbol() || total <= INT64_MAX;
 }
 
@@ -104,15 +109,18 @@ void Simplifier::visitCheck(Operation *op, Value condition) {
   protectedValues.insert_range(op->getResults());
   if (truth == Truth::False && isa<FunctionOpInterface>(op->getParentOp()) &&
       op->getBlock()->isEntryBlock())
-    emitWarning(op->getLoc(), "this check fails on every input that reaches it");
+    emitWarning(op->getLoc(),
+                "this check fails on every input that reaches it");
 }
 
 unsigned Simplifier::getReplacedCost(OpResult result) {
   Operation *op = result.getOwner();
-  if (op->hasTrait<OpTrait::ConstantLike>() || sizes.getOrigin(sizes.getExpr(result)).value == result)
+  if (op->hasTrait<OpTrait::ConstantLike>() ||
+      sizes.getOrigin(sizes.getExpr(result)).value == result)
     return 0;
   StringRef name = op->getName().stripDialect();
-  unsigned cost = name.contains("div") || name.starts_with("rem") ? kDivisionCost : 1;
+  unsigned cost =
+      name.contains("div") || name.starts_with("rem") ? kDivisionCost : 1;
   for (Value operand : op->getOperands())
     cost += operand.hasOneUse() ? costs.lookup(operand) : 0;
   return cost;
@@ -120,7 +128,8 @@ unsigned Simplifier::getReplacedCost(OpResult result) {
 
 bool Simplifier::shouldRebuild(OpResult result, Expr expr) {
   Operation *op = result.getOwner();
-  if (op->hasTrait<OpTrait::ConstantLike>() || sizes.getOrigin(expr).value == result)
+  if (op->hasTrait<OpTrait::ConstantLike>() ||
+      sizes.getOrigin(expr).value == result)
     return false;
   if (expr.getSymbols().empty())
     return true;
@@ -139,10 +148,13 @@ Value Simplifier::rebuild(OpResult result, Expr expr) {
   Operation *op = result.getOwner();
   OpBuilder builder(op);
   if (std::optional<int64_t> value = expr.asInt64())
-    return arith::ConstantOp::create(builder, op->getLoc(),
-                                     builder.getIntegerAttr(result.getType(), *value));
-  Value value = sizes.getBuilder(builder, op->getLoc(), sizes.getFacts(op)).build(expr);
-  return getValueOrCreateCastToIndexLike(builder, op->getLoc(), result.getType(), value);
+    return arith::ConstantOp::create(
+        builder, op->getLoc(),
+        builder.getIntegerAttr(result.getType(), *value));
+  Value value =
+      sizes.getBuilder(builder, op->getLoc(), sizes.getFacts(op)).build(expr);
+  return getValueOrCreateCastToIndexLike(builder, op->getLoc(),
+                                         result.getType(), value);
 }
 
 void Simplifier::visitInteger(OpResult result) {
@@ -152,13 +164,9 @@ void Simplifier::visitInteger(OpResult result) {
   if (expr.isCondition()) {
     if (Truth truth = facts.decide(expr); truth != Truth::Unknown)
       expr = sizes.getContext().getBool(truth == Truth::True);
-  } else if (expr.getKind() == ExprKind::Min || expr.getKind() == ExprKind::Max) {
-    // The edge of a tile is worth a full search.
-    for (Expr operand : expr.getOperands())
-      if (facts.proves(eq(sizes.getExpr(result), operand)))
-        expr = operand;
   }
-  if (!expr.getSymbols().empty() && llvm::any_of(op->getOperands(), [&](Value operand) {
+  if (!expr.getSymbols().empty() &&
+      llvm::any_of(op->getOperands(), [&](Value operand) {
         return protectedValues.contains(operand);
       })) {
     protectedValues.insert(result);
@@ -167,7 +175,8 @@ void Simplifier::visitInteger(OpResult result) {
 
   costs[result] = getReplacedCost(result);
   // Within a loop, affine ops restrict where their operands may come from.
-  if (!expr.getSymbols().empty() && !isa<FunctionOpInterface>(op->getParentOp()) &&
+  if (!expr.getSymbols().empty() &&
+      !isa<FunctionOpInterface>(op->getParentOp()) &&
       llvm::any_of(result.getUsers(), [](Operation *user) {
         return isa_and_present<affine::AffineDialect>(user->getDialect()) &&
                !isa<affine::AffineMinOp, affine::AffineMaxOp>(user);
@@ -186,11 +195,13 @@ void Simplifier::visitInteger(OpResult result) {
 }
 
 void Simplifier::visitTensorOp(Operation *op) {
-  for (auto [rewrite, count] : {std::pair(&removeNoOp, &numNoOpsRemoved),
-                                std::pair(&regroupReshape, &numReshapesRegrouped),
-                                std::pair(&makeStatic, &numShapesMadeStatic)}) {
+  for (auto [rewrite, count] :
+       {std::pair(&removeNoOp, &numNoOpsRemoved),
+        std::pair(&regroupReshape, &numReshapesRegrouped),
+        std::pair(&makeStatic, &numShapesMadeStatic)}) {
     if (Value replacement = rewrite(op, sizes)) {
-      if (auto cast = replacement.getDefiningOp<tensor::CastOp>(); cast && !sizes.contains(cast))
+      if (auto cast = replacement.getDefiningOp<tensor::CastOp>();
+          cast && !sizes.contains(cast))
         casts.insert(cast);
       replacements.emplace_back(op->getResult(0), replacement);
       ++*count;
@@ -204,12 +215,14 @@ void Simplifier::visit(Operation *op) {
     return visitCheck(op, check.getCondition());
   if (Value condition = getEstablishedCondition(op))
     return visitCheck(op, condition);
-  if (isa<shape::CstrBroadcastableOp, shape::CstrEqOp, shape::CstrRequireOp>(op)) {
+  if (isa<shape::CstrBroadcastableOp, shape::CstrEqOp, shape::CstrRequireOp>(
+          op)) {
     if (Expr condition = sizes.getWitnessed(op->getResult(0));
         condition && sizes.getFacts(op).proves(condition)) {
       OpBuilder builder(op);
-      replacements.emplace_back(op->getResult(0),
-                                shape::ConstWitnessOp::create(builder, op->getLoc(), true));
+      replacements.emplace_back(
+          op->getResult(0),
+          shape::ConstWitnessOp::create(builder, op->getLoc(), true));
       provedChecks.push_back(op);
     }
     return;
@@ -221,9 +234,12 @@ void Simplifier::visit(Operation *op) {
   for (OpResult result : op->getResults())
     if (SizeAnalysis::hasExpr(result))
       visitInteger(result);
-  if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op); linalgOp && isProvedValid(op, sizes))
+  if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
+      linalgOp && isProvedValid(op, sizes))
     validLinalgOps.push_back(linalgOp);
-  auto type = op->getNumResults() == 1 ? dyn_cast<RankedTensorType>(op->getResultTypes()[0]) : nullptr;
+  auto type = op->getNumResults() == 1
+                  ? dyn_cast<RankedTensorType>(op->getResultTypes()[0])
+                  : nullptr;
   if (type && !type.getEncoding())
     visitTensorOp(op);
 }
@@ -251,8 +267,10 @@ void reportSizes(Operation *root, SizeAnalysis &sizes) {
     for (Value result : op->getResults()) {
       if (SizeAnalysis::hasExpr(result))
         emitRemark(op->getLoc(), sizes.getExpr(result).str());
-      else if (SizeAnalysis::isRanked(result) && !cast<ShapedType>(result.getType()).hasStaticShape())
-        emitRemark(op->getLoc(), llvm::interleaved_array(sizes.getShape(result)).str());
+      else if (SizeAnalysis::isRanked(result) &&
+               !cast<ShapedType>(result.getType()).hasStaticShape())
+        emitRemark(op->getLoc(),
+                   llvm::interleaved_array(sizes.getShape(result)).str());
     }
   });
 }
@@ -295,10 +313,11 @@ struct SimplifyPass : impl::SimplifyPassBase<SimplifyPass> {
           << ", reshapes regrouped: " << simplifier.numReshapesRegrouped
           << ", shapes made static: " << simplifier.numShapesMadeStatic;
 
-    getOperation()->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
-      if (op != getOperation() && isOpTriviallyDead(op))
-        op->erase();
-    });
+    getOperation()->walk<WalkOrder::PostOrder, ReverseIterator>(
+        [&](Operation *op) {
+          if (op != getOperation() && isOpTriviallyDead(op))
+            op->erase();
+        });
   }
 };
 

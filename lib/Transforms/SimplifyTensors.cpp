@@ -21,7 +21,16 @@ static ArrayRef<int64_t> getTypedShape(Operation *op) {
 static Value getPassedOperand(Operation *op, SizeAnalysis &sizes) {
   if (auto pad = dyn_cast<tensor::PadOp>(op))
     return pad.getNofold() ? Value() : pad.getSource();
-  if (isa<ViewOp, tensor::ReshapeOp, tensor::ExtractSliceOp, tensor::InsertSliceOp>(op))
+  if (isa<tensor::ExtractSliceOp, tensor::InsertSliceOp>(op)) {
+    // A quick way to rule out most slices.
+    Shape offsets = sizes.getExprs(
+        cast<OffsetSizeAndStrideOpInterface>(op).getMixedOffsets());
+    auto isZero = [&](Expr offset) {
+      return sizes.getFacts(op).simplify(offset).is(0);
+    };
+    return llvm::all_of(offsets, isZero) ? op->getOperand(0) : Value();
+  }
+  if (isa<ViewOp, tensor::ReshapeOp>(op))
     return op->getOperand(0);
   auto generic = dyn_cast<linalg::GenericOp>(op);
   OpOperand *source = generic ? getViewedOperand(op) : nullptr;
@@ -40,11 +49,13 @@ static Value getPassedOperand(Operation *op, SizeAnalysis &sizes) {
 Value removeNoOp(Operation *op, SizeAnalysis &sizes) {
   Value source = getPassedOperand(op, sizes);
   if (!source || !SizeAnalysis::isRanked(source) ||
-      failed(verifyCompatibleShape(source.getType(), op->getResult(0).getType())) ||
+      failed(verifyCompatibleShape(source.getType(),
+                                   op->getResult(0).getType())) ||
       cast<RankedTensorType>(source.getType()).getEncoding())
     return {};
-  for (auto [from, to] : llvm::zip_equal(sizes.getShape(source), sizes.getShape(op->getResult(0))))
-    if (!sizes.getFacts(op).proves(eq(from, to)))
+  for (auto [from, to] : llvm::zip_equal(sizes.getShape(source),
+                                         sizes.getShape(op->getResult(0))))
+    if (from != to && !sizes.getFacts(op).proves(eq(from, to)))
       return {};
   if (!isProvedValid(op, sizes))
     return {};
@@ -53,8 +64,8 @@ Value removeNoOp(Operation *op, SizeAnalysis &sizes) {
 }
 
 Value regroupReshape(Operation *op, SizeAnalysis &sizes) {
-  if (!isa<ViewOp, tensor::ReshapeOp>(op) || !SizeAnalysis::isRanked(op->getOperand(0)) ||
-      !isProvedValid(op, sizes))
+  if (!isa<ViewOp, tensor::ReshapeOp>(op) ||
+      !SizeAnalysis::isRanked(op->getOperand(0)) || !isProvedValid(op, sizes))
     return {};
   auto reshape = dyn_cast<tensor::ReshapeOp>(op);
   if (reshape && !sizes.getExtents(reshape.getShape()))
@@ -71,22 +82,27 @@ Value makeStatic(Operation *op, SizeAnalysis &sizes) {
   if (refined == type)
     return {};
   OpBuilder builder(op);
-  auto getSizes = [&] { return sizes.getBuilder(builder, loc, sizes.getFacts(op)).buildMixed(shape); };
+  auto getSizes = [&] {
+    return sizes.getBuilder(builder, loc, sizes.getFacts(op)).buildMixed(shape);
+  };
   Value result =
       TypeSwitch<Operation *, Value>(op)
           .Case([&](tensor::EmptyOp) {
-            return tensor::EmptyOp::create(builder, loc, getSizes(), type.getElementType());
+            return tensor::EmptyOp::create(builder, loc, getSizes(),
+                                           type.getElementType());
           })
           .Case([&](tensor::SplatOp splat) {
-            return tensor::SplatOp::create(builder, loc, splat.getInput(), getSizes());
+            return tensor::SplatOp::create(builder, loc, splat.getInput(),
+                                           getSizes());
           })
           .Case([&](tensor::ExtractSliceOp slice) -> Value {
-            if (slice.getDroppedDims().any() || llvm::is_contained(refined.getShape(), 0) ||
+            if (slice.getDroppedDims().any() ||
+                llvm::is_contained(refined.getShape(), 0) ||
                 !isProvedValid(op, sizes))
               return {};
-            return tensor::ExtractSliceOp::create(builder, loc, slice.getSource(),
-                                                  slice.getMixedOffsets(), getSizes(),
-                                                  slice.getMixedStrides());
+            return tensor::ExtractSliceOp::create(
+                builder, loc, slice.getSource(), slice.getMixedOffsets(),
+                getSizes(), slice.getMixedStrides());
           })
           .Case<tensor::ConcatOp, tensor::PadOp>([&](auto) {
             Value copy = builder.clone(*op)->getResult(0);
@@ -109,7 +125,8 @@ void absorbCasts(linalg::LinalgOp op, DenseSet<Operation *> &casts) {
       continue;
     Value result = op.getTiedOpResult(&operand);
     result.setType(cast.getSource().getType());
-    auto back = tensor::CastOp::create(builder, op.getLoc(), cast.getType(), result);
+    auto back =
+        tensor::CastOp::create(builder, op.getLoc(), cast.getType(), result);
     result.replaceAllUsesExcept(back, back);
     casts.insert(back);
   }

@@ -19,7 +19,8 @@ mlir::Value makeStatic(mlir::Operation *op, SizeAnalysis &sizes);
 
 /// Lets a Linalg op work on the more static sources of the given casts. The
 /// casts that this puts on its results join them.
-void absorbCasts(mlir::linalg::LinalgOp op, llvm::DenseSet<mlir::Operation *> &casts);
+void absorbCasts(mlir::linalg::LinalgOp op,
+                 llvm::DenseSet<mlir::Operation *> &casts);
 
 } // namespace symshape
 

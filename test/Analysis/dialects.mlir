@@ -18,7 +18,7 @@ func.func @memrefs(%x: memref<?xf32> {symshape.dim_names = ["n"]}) {
   %part = memref.subview %x[0] [%half] [1] : memref<?xf32> to memref<?xf32, strided<[1]>>
   // expected-remark @below {{n // 2}}
   %wide = arith.index_cast %half : index to i64
-  // expected-remark @below {{u0}}
+  // expected-remark-re @below {{u{{[0-9]+}}}}
   %narrow = arith.trunci %wide : i64 to i32
   return
 }

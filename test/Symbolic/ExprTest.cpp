@@ -33,7 +33,8 @@ TEST_F(ExprTest, DivisionRoundsDown) {
 TEST_F(ExprTest, ConstantsDoNotOverflow) {
   Expr huge = parse("9223372036854775807 * 9223372036854775807");
   EXPECT_FALSE(huge.asInt64());
-  EXPECT_EQ(parse("-a == 9223372036854775808"), parse("a == -9223372036854775808"));
+  EXPECT_EQ(parse("-a == 9223372036854775808"),
+            parse("a == -9223372036854775808"));
   EXPECT_EQ(floorDiv(huge, INT64_MAX).asInt64(), INT64_MAX);
 }
 

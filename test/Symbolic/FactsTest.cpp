@@ -31,10 +31,11 @@ TEST_F(FactsTest, Simplifies) {
 }
 
 TEST_F(FactsTest, FindsDivisors) {
-  for (auto [facts, expr, divisor] : {std::tuple("a % 6 == 0 and b % 4 == 0", "a + 3*b", 6),
-                                      {"a % 3 == 0", "a * a", 9},
-                                      {"a >= 0", "a * (a + 1)", 2},
-                                      {"a >= 0", "a + 4", 1}})
+  for (auto [facts, expr, divisor] :
+       {std::tuple("a % 6 == 0 and b % 4 == 0", "a + 3*b", 6),
+        {"a % 3 == 0", "a * a", 9},
+        {"a >= 0", "a * (a + 1)", 2},
+        {"a >= 0", "a + 4", 1}})
     EXPECT_EQ(assume(facts).getKnownDivisor(parse(expr)), divisor) << expr;
 }
 
@@ -44,8 +45,10 @@ TEST_F(FactsTest, FindsWhatMattersAmongManyFacts) {
     facts.assume(parse("x" + std::to_string(number) + " >= b"));
   Facts sibling = facts.with(parse("a >= 5"));
   EXPECT_TRUE(sibling.proves(parse("x250 >= 5")));
-  EXPECT_TRUE(facts.with(parse("b >= 0")).proves(parse("a <= 9 and x250 >= a")));
-  EXPECT_EQ(facts.with(parse("b >= 0")).decide(parse("a >= 5")), Truth::Unknown);
+  EXPECT_TRUE(
+      facts.with(parse("b >= 0")).proves(parse("a <= 9 and x250 >= a")));
+  EXPECT_EQ(facts.with(parse("b >= 0")).decide(parse("a >= 5")),
+            Truth::Unknown);
 }
 
 TEST_F(FactsTest, AScopedFactDoesNotLeak) {

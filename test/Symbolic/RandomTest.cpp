@@ -27,7 +27,9 @@ protected:
       BigInt value = BigInt(ends[pick(0, 5)]) + pick(-3, 9);
       auto chooseBound = [&](int64_t sign) {
         int64_t distances[] = {0, 1, 7, INT64_MAX};
-        return pick(0, 2) == 0 ? Expr() : context.getConstant(value + sign * distances[pick(0, 3)]);
+        return pick(0, 2) == 0
+                   ? Expr()
+                   : context.getConstant(value + sign * distances[pick(0, 3)]);
       };
       Expr lower = chooseBound(-1);
       symbols[name] = context.createSymbol(name, lower, chooseBound(1));
@@ -84,17 +86,22 @@ TEST_F(RandomTest, RewritesAndProofsAgreeWithEvaluation) {
     Facts facts;
     llvm::SmallVector<Expr> given;
     for (int64_t count = pick(0, 5); count > 0; --count)
-      facts.assume(given.emplace_back(makeTrueCondition(static_cast<int>(pick(0, 2)))));
+      facts.assume(
+          given.emplace_back(makeTrueCondition(static_cast<int>(pick(0, 2)))));
     auto [expr, value] = makeInteger(3);
     Expr expected = context.getConstant(value);
     ASSERT_EQ(expr.substitute(point), expected) << expr;
     ASSERT_EQ(facts.simplify(expr).substitute(point), expected) << expr;
     ASSERT_EQ(parse(expr.str()).substitute(point), expected) << expr;
     Interval range = facts.getRange(expr);
-    ASSERT_TRUE(range.lower.value_or(value) <= value && value <= range.upper.value_or(value)) << expr;
+    ASSERT_TRUE(range.lower.value_or(value) <= value &&
+                value <= range.upper.value_or(value))
+        << expr;
 
     given.push_back(makeTrueCondition(2));
     ASSERT_FALSE(facts.proves(logicalNot(given.back()))) << given.back();
-    ASSERT_NE(findExample(given, kDefaultBudget / 10).outcome, Search::Impossible) << given.back();
+    ASSERT_NE(findExample(given, kDefaultBudget / 10).outcome,
+              Search::Impossible)
+        << given.back();
   }
 }

@@ -25,6 +25,7 @@ func.func @unknown_is_not_false(%x: tensor<?x?xf32>) -> (i1, i1) {
 
 // Rule 2. A factor may be 0, a sum may wrap, and `remsi` is not Python's `%`.
 // CHECK-LABEL: func @integers
+// CHECK: cf.assert
 // CHECK: %[[CANCELLED:.*]] = arith.cmpi eq
 // CHECK: %[[GROWS:.*]] = arith.cmpi sgt
 // CHECK: %[[NATURAL:.*]] = arith.cmpi sge

@@ -78,7 +78,9 @@ def measure(make: Callable[[int], Iterator[str]], size: int) -> float:
 def main() -> None:
     for make, size, unit in [(make_layers, 10_000, "ops"), (make_split, 400, "terms")]:
         small, large = measure(make, size), measure(make, size * 10)
-        print(f"{size} {unit}: {small:.3f} s; {size * 10}: {large:.3f} s; ratio {large / small:.1f}")
+        print(
+            f"{size} {unit}: {small:.3f} s; {size * 10}: {large:.3f} s; ratio {large / small:.1f}"
+        )
 
 
 if __name__ == "__main__":

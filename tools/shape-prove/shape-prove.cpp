@@ -33,7 +33,9 @@ public:
 
 private:
   static StringRef getName(Truth truth) {
-    return truth == Truth::Unknown ? "unknown" : truth == Truth::True ? "true" : "false";
+    return truth == Truth::Unknown ? "unknown"
+           : truth == Truth::True  ? "true"
+                                   : "false";
   }
   Expected<Expr> parse(StringRef text);
   std::string describe(const Assignment &point) const;
@@ -72,7 +74,8 @@ Expected<Expr> Question::parse(StringRef text) {
     return symbols.lookup(name);
   });
   if (!parsed)
-    return createStringError("in '" + text.take_front(80) + "': " + toString(parsed.takeError()));
+    return createStringError("in '" + text.take_front(80) +
+                             "': " + toString(parsed.takeError()));
   return parsed->value.isCondition() ? parsed->value : ne(parsed->value, 0);
 }
 
@@ -86,7 +89,10 @@ Error Question::ask(StringRef text) { return parse(text).moveInto(query); }
 std::string Question::describe(const Assignment &point) const {
   SmallVector<std::string> parts;
   for (const auto &[name, symbol] : symbols)
-    parts.push_back((name + " = " + symbol.getContext().getConstant(point.evaluate(symbol)).str()).str());
+    parts.push_back(
+        (name + " = " +
+         symbol.getContext().getConstant(point.evaluate(symbol)).str())
+            .str());
   sort(parts);
   return join(parts, ", ");
 }
@@ -122,7 +128,8 @@ Error answerLine(StringRef line, bool explains) {
   const json::Object *symbols = object ? object->getObject("symbols") : nullptr;
   const json::Array *facts = object ? object->getArray("facts") : nullptr;
   if (!symbols || !facts || !object->get("id") || !object->getString("query"))
-    return createStringError("a question needs an id, symbols, facts and a query");
+    return createStringError(
+        "a question needs an id, symbols, facts and a query");
 
   Question question(/*isOpen=*/false);
   // In order of name, so that answers do not depend on a hash table.
@@ -141,7 +148,9 @@ Error answerLine(StringRef line, bool explains) {
   outs() << "{\"id\": " << *object->get("id") << ", \"answer\": \"";
   if (explains) {
     SmallVector<std::string> lines = question.explainAnswer();
-    outs() << lines.front() << "\", \"explanation\": " << json::Array(drop_begin(lines)) << "}\n";
+    outs() << lines.front()
+           << "\", \"explanation\": " << json::Array(drop_begin(lines))
+           << "}\n";
   } else {
     outs() << question.answer() << "\"}\n";
   }
@@ -150,7 +159,8 @@ Error answerLine(StringRef line, bool explains) {
 
 /// A bad line is reported, and the others are still answered.
 Error answerFile(StringRef path, bool explains) {
-  ErrorOr<std::unique_ptr<MemoryBuffer>> file = MemoryBuffer::getFileOrSTDIN(path);
+  ErrorOr<std::unique_ptr<MemoryBuffer>> file =
+      MemoryBuffer::getFileOrSTDIN(path);
   if (!file)
     return createFileError(path, file.getError());
   Error errors = Error::success();
@@ -159,14 +169,15 @@ Error answerFile(StringRef path, bool explains) {
     text.consume_front("\xEF\xBB\xBF");
     if (!text.empty())
       if (Error error = answerLine(text, explains))
-        errors = joinErrors(std::move(errors),
-                            createFileError(path, line.line_number(), std::move(error)));
+        errors = joinErrors(
+            std::move(errors),
+            createFileError(path, line.line_number(), std::move(error)));
   }
   return errors;
 }
 
-Error answerOne(StringRef text, ArrayRef<std::string> facts, ArrayRef<std::string> signedNames,
-                bool explains) {
+Error answerOne(StringRef text, ArrayRef<std::string> facts,
+                ArrayRef<std::string> signedNames, bool explains) {
   Question question(/*isOpen=*/true);
   for (StringRef name : signedNames)
     cantFail(question.declare(name, {nullptr, nullptr}));
@@ -175,7 +186,9 @@ Error answerOne(StringRef text, ArrayRef<std::string> facts, ArrayRef<std::strin
       return error;
   if (Error error = question.ask(text))
     return error;
-  outs() << (explains ? join(question.explainAnswer(), "\n  ") : question.answer().str()) << '\n';
+  outs() << (explains ? join(question.explainAnswer(), "\n  ")
+                      : question.answer().str())
+         << '\n';
   return Error::success();
 }
 
@@ -185,23 +198,28 @@ int main(int argc, char **argv) {
   InitLLVM init(argc, argv);
   cl::OptionCategory category("shape-prove options");
   cl::opt<std::string> input(cl::Positional, cl::Required,
-                             cl::desc("<question, or file of questions>"), cl::cat(category));
-  cl::list<std::string> facts("assume", cl::value_desc("condition"),
-                              cl::desc("A fact for the question; may be repeated"),
-                              cl::cat(category));
-  cl::list<std::string> signedNames("signed", cl::value_desc("names"), cl::CommaSeparated,
-                                    cl::desc("Symbols that may be negative; others are sizes"),
-                                    cl::cat(category));
-  cl::opt<bool> explains("explain", cl::desc("Give the facts used, or a counterexample"),
+                             cl::desc("<question, or file of questions>"),
+                             cl::cat(category));
+  cl::list<std::string> facts(
+      "assume", cl::value_desc("condition"),
+      cl::desc("A fact for the question; may be repeated"), cl::cat(category));
+  cl::list<std::string> signedNames(
+      "signed", cl::value_desc("names"), cl::CommaSeparated,
+      cl::desc("Symbols that may be negative; others are sizes"),
+      cl::cat(category));
+  cl::opt<bool> explains("explain",
+                         cl::desc("Give the facts used, or a counterexample"),
                          cl::cat(category));
   cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(argc, argv, "Answers questions about sizes\n");
 
-  bool isFile = input == "-" || StringRef(input).ends_with(".jsonl") || sys::fs::exists(input);
+  bool isFile = input == "-" || StringRef(input).ends_with(".jsonl") ||
+                sys::fs::exists(input);
   Error error = !isFile ? answerOne(input, facts, signedNames, explains)
                 : facts.empty() && signedNames.empty()
                     ? answerFile(input, explains)
-                    : createStringError("a file's questions hold their own facts and ranges");
+                    : createStringError(
+                          "a file's questions hold their own facts and ranges");
   if (!error)
     return EXIT_SUCCESS;
   WithColor::defaultErrorHandler(std::move(error));

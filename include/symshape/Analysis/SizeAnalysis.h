@@ -49,7 +49,8 @@ public:
   /// The trip count of each loop, taken from the outputs where they give it.
   Shape getLoopExtents(mlir::linalg::LinalgOp op);
   /// The value of an affine expression; its symbols follow its dimensions.
-  Expr evaluate(mlir::AffineExpr expr, llvm::ArrayRef<Expr> operands, unsigned numDims);
+  Expr evaluate(mlir::AffineExpr expr, llvm::ArrayRef<Expr> operands,
+                unsigned numDims);
 
   /// False for an op that was added after the analysis ran.
   bool contains(mlir::Operation *op) const { return factsAt.contains(op); }
@@ -59,7 +60,8 @@ public:
   Origin getOrigin(Expr symbol) const { return origins.lookup(symbol); }
 
   /// Builds expressions out of the values that their symbols stand for.
-  ExprBuilder getBuilder(mlir::OpBuilder &builder, mlir::Location loc, const Facts &facts);
+  ExprBuilder getBuilder(mlir::OpBuilder &builder, mlir::Location loc,
+                         const Facts &facts);
 
 private:
   void setExpr(mlir::Value result, Expr expr) override;

@@ -21,9 +21,12 @@ public:
   virtual void setShape(mlir::Value result, Shape shape) = 0;
 
   Shape getExprs(llvm::ArrayRef<mlir::OpFoldResult> values) {
-    return llvm::map_to_vector(values, [&](mlir::OpFoldResult value) { return getExpr(value); });
+    return llvm::map_to_vector(
+        values, [&](mlir::OpFoldResult value) { return getExpr(value); });
   }
-  Expr getElementCount(mlir::Value shaped) { return getContext().getProduct(getShape(shaped)); }
+  Expr getElementCount(mlir::Value shaped) {
+    return getContext().getProduct(getShape(shaped));
+  }
 };
 
 } // namespace symshape

@@ -197,7 +197,8 @@ private:
   friend class Expr;
 
   struct Key {
-    Key(ExprKind kind, llvm::ArrayRef<Expr> operands, llvm::ArrayRef<Term> terms);
+    Key(ExprKind kind, llvm::ArrayRef<Expr> operands,
+        llvm::ArrayRef<Term> terms);
 
     ExprKind kind;
     llvm::ArrayRef<Expr> operands;
@@ -208,7 +209,9 @@ private:
   struct StorageInfo : llvm::DenseMapInfo<const detail::ExprStorage *> {
     using DenseMapInfo::isEqual;
     static unsigned getHashValue(const Key &key) { return key.hash; }
-    static unsigned getHashValue(const detail::ExprStorage *storage) { return storage->hash; }
+    static unsigned getHashValue(const detail::ExprStorage *storage) {
+      return storage->hash;
+    }
     static bool isEqual(const Key &key, const detail::ExprStorage *storage);
   };
 

@@ -37,10 +37,12 @@ struct Search {
 };
 
 /// Looks for values, within the symbols' bounds, that satisfy all conditions.
-Search findExample(llvm::ArrayRef<Expr> conditions, int64_t budget = kDefaultBudget);
+Search findExample(llvm::ArrayRef<Expr> conditions,
+                   int64_t budget = kDefaultBudget);
 
 /// Whether `question` holds wherever the facts do, or nowhere that they do.
-Truth decide(llvm::ArrayRef<Expr> facts, Expr question, int64_t budget = kDefaultBudget);
+Truth decide(llvm::ArrayRef<Expr> facts, Expr question,
+             int64_t budget = kDefaultBudget);
 
 struct Explanation {
   Truth truth = Truth::Unknown;

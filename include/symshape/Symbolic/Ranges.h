@@ -16,7 +16,8 @@ public:
   void setAlias(Expr symbol, Expr value);
 
   Interval get(Expr expr) const;
-  /// `True` or `False` if intervals settle a comparison, or else the comparison.
+  /// `True` or `False` if intervals settle a comparison, or else the
+  /// comparison.
   Expr fold(Expr comparison) const;
 
 private:

@@ -64,8 +64,9 @@ SmallVector<Value> lower(Operation *op, SizeAnalysis &sizes) {
         return Values{tensor::DimOp::create(builder, op->getLoc(),
                                             size.getSource(), size.getDim())};
       })
-      .Case(
-          [&](ViewOp view) { return Values{buildReshape(builder, view, sizes)}; })
+      .Case([&](ViewOp view) {
+        return Values{buildReshape(builder, view, sizes)};
+      })
       .Case([&](ScanOp scan) { return Values{lowerScan(builder, scan)}; })
       .Case([&](CheckOpInterface check) {
         if (!isa<AssumeOp>(op))

@@ -16,12 +16,13 @@ int puts(const char *message) {
 }
 
 int main(void) {
-  static const int64_t values[] = {0, 1, 2, 7, 16, -1, -6, INT64_MAX, INT64_MIN, 1LL << 32};
+  static const int64_t values[] = {0,  1,  2,         7,         16,
+                                   -1, -6, INT64_MAX, INT64_MIN, 1LL << 32};
   for (int64_t program = 0; program < count(); ++program)
     for (int point = 0; point < 1000; point += 7)
       if (setjmp(refused) == 0)
         printf("program %lld returns %lld\n", (long long)program,
-               (long long)run(program, values[point % 10], values[point / 10 % 10],
-                              values[point / 100]));
+               (long long)run(program, values[point % 10],
+                              values[point / 10 % 10], values[point / 100]));
   return 0;
 }

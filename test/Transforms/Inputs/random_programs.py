@@ -132,7 +132,9 @@ class Block:
         else:
             start = binary("arith.minsi", self.small(), size)
             length = binary("arith.subi", size, start)
-            result = emit(f"tensor.extract_slice {source}[{start}] [{length}] [1] : {TENSOR} to {TENSOR}")
+            result = emit(
+                f"tensor.extract_slice {source}[{start}] [{length}] [1] : {TENSOR} to {TENSOR}"
+            )
         self.tensors.append(result)
         if rng.random() < 0.5:
             return emit(f"tensor.dim {result}, {constant(0)} : {TENSOR}")
@@ -147,7 +149,9 @@ class Block:
 def print_program(number):
     print(f"func.func @program{number}(%a: index, %b: index, %c: index) -> index {{")
     block = Block(["%a", "%b", "%c"], [], 0)
-    block.tensors.append(emit(f"tensor.generate {binary('arith.addi', block.small(), constant(5))} {{"))
+    block.tensors.append(
+        emit(f"tensor.generate {binary('arith.addi', block.small(), constant(5))} {{")
+    )
     print(f"^bb0(%i: index): tensor.yield %i : index\n}} : {TENSOR}")
     block.fill(rng.randint(5, 25))
     digest = block.values[-1]
