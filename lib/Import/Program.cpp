@@ -117,6 +117,7 @@ bool fromJSON(const json::Value &json, Size &size, json::Path path) {
     size.text = std::to_string(*value);
     return true;
   }
+  size.hint = lookup(json, {"as_expr", "hint", "as_int"}).getAsInteger();
   return fromJSON(lookup(json, {"as_expr", "expr_str"}), size.text, path);
 }
 

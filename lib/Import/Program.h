@@ -37,6 +37,8 @@ struct Argument {
 /// An integer or a SymPy expression, as text.
 struct Size {
   std::string text;
+  /// The value in the traced example, if the file gives it.
+  std::optional<int64_t> hint;
 };
 
 struct TensorMeta {

@@ -44,6 +44,7 @@ void Signature::addInput(func::FuncOp function, const std::string &name,
     Expr symbol = builder.context.createSymbol(
         name, builder.constant(INT64_MIN), builder.constant(INT64_MAX));
     builder.bind(symbol, addArgument(ir.getIndexType()));
+    builder.setHint(symbol, integer->second.hint);
     recordedSizes.emplace_back(symbol, integer->second.text);
     addName("", symbol);
     inputs[name] = symbol;
@@ -65,6 +66,7 @@ void Signature::addInput(func::FuncOp function, const std::string &name,
       continue;
     }
     tensor.shape.push_back(builder.context.createSize(name));
+    builder.setHint(tensor.shape.back(), size.hint);
     recordedSizes.emplace_back(tensor.shape.back(), size.text);
   }
   tensor.value = addArgument(builder.getType(tensor.shape, tensor.dtype));

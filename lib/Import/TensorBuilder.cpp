@@ -89,6 +89,11 @@ ExprBuilder TensorBuilder::getExprBuilder() {
           [this](Expr symbol) { return values.at(symbol); }};
 }
 
+void TensorBuilder::setHint(Expr symbol, std::optional<int64_t> value) {
+  if (value)
+    example.set(symbol, BigInt(*value));
+}
+
 Value TensorBuilder::build(Expr expr) {
   expr = simplify(expr);
   if (Value known = values.lookup(expr))
@@ -136,15 +141,22 @@ RankedTensorType TensorBuilder::getType(ArrayRef<Expr> shape, DType dtype) {
   return RankedTensorType::get(getStaticShape(simplify(shape)), getType(dtype));
 }
 
+bool TensorBuilder::stretches(Expr size, Expr other) {
+  if (!example.satisfies(logicalAnd(eq(size, 1), ne(other, 1))))
+    return simplify(size).is(1);
+  require(eq(size, 1), "a size that was traced as 1, and broadcast, must be 1");
+  return true;
+}
+
 Shape TensorBuilder::broadcast(ArrayRef<Expr> lhs, ArrayRef<Expr> rhs) {
   if (lhs.size() < rhs.size())
     std::swap(lhs, rhs);
   Shape shape = simplify(lhs);
   for (auto [size, other] :
        llvm::zip(llvm::reverse(shape), llvm::reverse(rhs))) {
-    if (size.is(1))
+    if (stretches(size, other))
       size = simplify(other);
-    else if (!simplify(other).is(1))
+    else if (!stretches(other, size))
       require(eq(size, other), "sizes that were traced as equal must be equal");
   }
   return shape;
@@ -155,7 +167,7 @@ SmallVector<AffineExpr> TensorBuilder::alignRight(ArrayRef<Expr> sizes,
   SmallVector<AffineExpr> index;
   auto loop = static_cast<int64_t>(shape.size() - sizes.size());
   for (Expr size : simplify(sizes)) {
-    bool isStretched = size.is(1) && !simplify(shape[loop]).is(1);
+    bool isStretched = size != simplify(shape[loop]) && proves(eq(size, 1));
     index.push_back(isStretched ? builder.getAffineConstantExpr(0)
                                 : getLoop(loop));
     ++loop;
@@ -313,7 +325,7 @@ Tensor TensorBuilder::expand(const Tensor &tensor, ArrayRef<Expr> shape) {
   }
   for (auto [size, target] :
        llvm::zip(llvm::reverse(tensor.shape), llvm::reverse(shape)))
-    if (!simplify(size).is(1))
+    if (!stretches(size, target))
       require(eq(size, target),
               "only a size that was traced as 1 can be expanded");
   return generate(shape, tensor.dtype, broadcastTo(tensor, shape),

@@ -72,6 +72,8 @@ public:
 
   Expr constant(int64_t value) { return context.getConstant(value); }
   void bind(Expr symbol, mlir::Value value) { values[symbol] = value; }
+  /// Records what a symbol was in the traced example.
+  void setHint(Expr symbol, std::optional<int64_t> value);
   mlir::Value build(Expr expr);
   llvm::SmallVector<mlir::OpFoldResult> buildMixed(llvm::ArrayRef<Expr> exprs);
   Expr simplify(Expr expr) const { return facts.simplify(expr); }
@@ -97,8 +99,8 @@ public:
     return builder.getAffineDimExpr(loop);
   }
 
-  /// The shape that two broadcast to. A size that is not proved to be 1 must
-  /// equal the other, as it did when the program was traced.
+  /// The shape that two broadcast to. Each pair of sizes is guarded to be equal,
+  /// or to include a 1, as it was when the program was traced.
   Shape broadcast(llvm::ArrayRef<Expr> lhs, llvm::ArrayRef<Expr> rhs);
   /// Indexes `sizes` by the last of the loops over `shape`, broadcasting.
   llvm::SmallVector<mlir::AffineExpr> alignRight(llvm::ArrayRef<Expr> sizes,
@@ -145,8 +147,11 @@ public:
 
 private:
   ExprBuilder getExprBuilder();
+  /// Whether `size` is a 1 that stretches to `other`. That is guarded if need be.
+  bool stretches(Expr size, Expr other);
 
   Facts facts;
+  Assignment example;
   llvm::DenseMap<Expr, mlir::Value> values;
   bool failed = false;
 };

@@ -34,7 +34,7 @@ def arithmetic(x, y, n):
         *(torch.add(x, y, alpha=3), torch.sub(x, 2), 1 - x, x * n, x / size, n / 4, -x, -n),
         *(x**2, size**-0.5, size**0.5, size**1.7, 2**x, n**3, size.reciprocal(), x.square()),
         *(n // 4, n // -3, n % 4, n % -3, n.div(4, rounding_mode="trunc"), n.abs()),
-        *(x.div(0.3, rounding_mode="trunc"), x.floor(), x.ceil(), x + x.shape[1]),
+        *(x.div(0.3, rounding_mode="trunc"), x.floor(), x.ceil(), x.sign(), n.sign(), x + x.shape[1]),
     )
 
 
@@ -170,6 +170,24 @@ def test_family(name, target):
     for size in SIZES:
         inputs = make_inputs(*size)
         assert_matches(model(*inputs), FAMILIES[name](*inputs))
+
+
+def test_widened_integers_compare_with_constants(target):
+    def compare(n):
+        wide, position = n.long(), torch.arange(8)
+        return wide >= 1, wide < 1, wide.clamp(-1, 2), wide // 2, n.short().int() > 0, position < 3
+
+    n = torch.arange(8, dtype=torch.int32) - 3
+    assert_matches(target.compile(export(compare, [n]))(n), compare(n))
+
+
+def test_a_computed_size_that_was_traced_as_one_broadcasts(target):
+    def symbolic(x):
+        return x + x[:1][torch.sym_max(0, 1 - x.shape[0]) :]
+
+    program = export(symbolic, [torch.ones(4, 3)], [{0: Dim.DYNAMIC}])
+    x = torch.randn(5, 3)
+    assert_matches(target.compile(program, "--derive-guards")(x), [symbolic(x)])
 
 
 def test_a_long_sum_stays_accurate(target):

@@ -35,6 +35,8 @@ public:
   void define(Expr symbol, Expr definition);
   /// Binds nested loop variables to the digits of one iteration number.
   void bindDigits(llvm::ArrayRef<Expr> loops, Expr iteration);
+  /// The same by definition, so that dense offsets need no division.
+  void defineDigits(llvm::ArrayRef<Expr> loops, Expr iteration);
 
   /// Runs `body` in a new scope, without control flow.
   void inScope(Body body);
@@ -109,6 +111,7 @@ private:
   void inRegion(mlir::Operation *op, mlir::Block *block,
                 llvm::function_ref<Values()> body);
   mlir::Value lookup(Expr symbol);
+  Shape getDigits(llvm::ArrayRef<Expr> loops, Expr iteration);
   bool isVarying(Expr resolved);
   /// The offset of lane 0, if the lanes are adjacent in memory.
   Expr getContiguousStart(Expr resolved);

@@ -64,7 +64,7 @@ Expr GPUEmitter::forEachOnOneThread(ArrayRef<Expr> loops, Body body) {
       markDivergent();
       Expr iteration = indexing.createLoop(count);
       bind(iteration, build(position));
-      bindDigits(loops, iteration);
+      defineDigits(loops, iteration);
       body();
     });
   });
@@ -80,7 +80,7 @@ void GPUEmitter::takeTurn(ArrayRef<Expr> loops, Expr turn, Body body) {
     markDivergent();
     Expr iteration = indexing.createLoop(indexing.getTripCount(loops));
     bind(iteration, build(turn * workgroupSize + thread));
-    bindDigits(loops, iteration);
+    defineDigits(loops, iteration);
     body();
   });
 }

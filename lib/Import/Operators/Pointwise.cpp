@@ -180,6 +180,10 @@ void addArithmetic(OperatorTable &table) {
     return isFloat(x[0].dtype) ? x[0].apply<math::AbsFOp>()
                                : where(x[0] < x[0].like(0), -x[0], x[0]);
   });
+  addFormula(table, "sign", kUnary, [](Body &x) {
+    Number zero = x[0].like(0);
+    return (x[0] > zero).to(zero.dtype) - (x[0] < zero).to(zero.dtype);
+  });
   table.add("pow.Tensor_Scalar pow.Tensor_Tensor pow.Scalar",
             "Operand self, Operand exponent", lowerPow);
 
