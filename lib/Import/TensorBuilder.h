@@ -99,8 +99,8 @@ public:
     return builder.getAffineDimExpr(loop);
   }
 
-  /// The shape that two broadcast to. Each pair of sizes is guarded to be equal,
-  /// or to include a 1, as it was when the program was traced.
+  /// The shape that two broadcast to. Each pair of sizes is guarded to be
+  /// equal, or to include a 1, as it was when the program was traced.
   Shape broadcast(llvm::ArrayRef<Expr> lhs, llvm::ArrayRef<Expr> rhs);
   /// Indexes `sizes` by the last of the loops over `shape`, broadcasting.
   llvm::SmallVector<mlir::AffineExpr> alignRight(llvm::ArrayRef<Expr> sizes,
@@ -147,7 +147,8 @@ public:
 
 private:
   ExprBuilder getExprBuilder();
-  /// Whether `size` is a 1 that stretches to `other`. That is guarded if need be.
+  /// Whether `size` is a 1 that stretches to `other`. That is guarded if need
+  /// be.
   bool stretches(Expr size, Expr other);
 
   Facts facts;

@@ -90,6 +90,7 @@ private:
   void visitCheck(Operation *op, Value condition);
   void visitInteger(OpResult result);
   void visitTensorOp(Operation *op);
+  bool isOpaque(Value value);
   unsigned getReplacedCost(OpResult result);
   bool shouldRebuild(OpResult result, Expr expr);
   Value rebuild(OpResult result, Expr expr);
@@ -113,10 +114,15 @@ void Simplifier::visitCheck(Operation *op, Value condition) {
                 "this check fails on every input that reaches it");
 }
 
+/// Whether the value is the origin of its own expression.
+bool Simplifier::isOpaque(Value value) {
+  ArrayRef<Expr> symbols = sizes.getExpr(value).getSymbols();
+  return symbols.size() == 1 && sizes.getOrigin(symbols.front()).value == value;
+}
+
 unsigned Simplifier::getReplacedCost(OpResult result) {
   Operation *op = result.getOwner();
-  if (op->hasTrait<OpTrait::ConstantLike>() ||
-      sizes.getOrigin(sizes.getExpr(result)).value == result)
+  if (op->hasTrait<OpTrait::ConstantLike>() || isOpaque(result))
     return 0;
   StringRef name = op->getName().stripDialect();
   unsigned cost =
@@ -129,7 +135,7 @@ unsigned Simplifier::getReplacedCost(OpResult result) {
 bool Simplifier::shouldRebuild(OpResult result, Expr expr) {
   Operation *op = result.getOwner();
   if (op->hasTrait<OpTrait::ConstantLike>() ||
-      sizes.getOrigin(expr).value == result)
+      (isOpaque(result) && !expr.getSymbols().empty()))
     return false;
   if (expr.getSymbols().empty())
     return true;

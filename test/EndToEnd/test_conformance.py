@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import hazard
 import hazards
 import symshape
 import zoo
@@ -30,7 +31,7 @@ NAMES = sorted({*zoo.WORKLOADS, *hazards.SUITE.builders} - UNSUPPORTED)
 
 def get_fixture(name):
     """Export a workload, unless the same sources have done so before."""
-    sources = (zoo.__file__, hazards.__file__, ROOT / "tools/requirements.txt")
+    sources = (zoo.__file__, hazard.__file__, hazards.__file__, ROOT / "tools/requirements.txt")
     digest = hashlib.sha256(b"".join(Path(source).read_bytes() for source in sources))
     folder = CACHE / "fixtures" / digest.hexdigest()[:16] / name
     if not folder.exists():

@@ -34,7 +34,14 @@ def arithmetic(x, y, n):
         *(torch.add(x, y, alpha=3), torch.sub(x, 2), 1 - x, x * n, x / size, n / 4, -x, -n),
         *(x**2, size**-0.5, size**0.5, size**1.7, 2**x, n**3, size.reciprocal(), x.square()),
         *(n // 4, n // -3, n % 4, n % -3, n.div(4, rounding_mode="trunc"), n.abs()),
-        *(x.div(0.3, rounding_mode="trunc"), x.floor(), x.ceil(), x.sign(), n.sign(), x + x.shape[1]),
+        *(
+            x.div(0.3, rounding_mode="trunc"),
+            x.floor(),
+            x.ceil(),
+            x.sign(),
+            n.sign(),
+            x + x.shape[1],
+        ),
     )
 
 

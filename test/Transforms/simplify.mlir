@@ -52,3 +52,15 @@ func.func @stays_protected(%ok: i1, %i: index) -> index {
   %same = arith.addi %safe, %c0 : index
   return %same : index
 }
+
+// No rule covers the last op, so it must not be rebuilt out of itself.
+// CHECK-LABEL: func @opaque_condition
+// CHECK: %[[SAME:.*]] = arith.cmpi eq, %{{.*}} : i1
+// CHECK: return %[[SAME]]
+func.func @opaque_condition(%a: index, %b: index, %flag: i1) -> i1 {
+  %c3 = arith.constant 3 : index
+  %third = arith.floordivsi %a, %c3 : index
+  %less = arith.cmpi slt, %third, %b : index
+  %same = arith.cmpi eq, %less, %flag : i1
+  return %same : i1
+}

@@ -99,16 +99,19 @@ void guardLoopResults(scf::ForOp loop) {
   }
 }
 
-/// Mesa 22 miscompiles a signed comparison of a widened integer with a constant.
-/// Flipping the sign bits gives the same order without signs.
+/// Mesa 22 miscompiles a signed comparison of a widened integer with a
+/// constant. Flipping the sign bits gives the same order without signs.
 void compareWithoutSigns(arith::CmpIOp op, unsigned indexBits) {
   std::string name = stringifyEnum(op.getPredicate()).str();
   Type type = op.getLhs().getType();
-  if (name.front() != 's' || type.isInteger(1) || (type.isIndex() && indexBits == 32))
+  if (name.front() != 's' || type.isInteger(1) ||
+      (type.isIndex() && indexBits == 32))
     return;
   ImplicitLocOpBuilder builder(op.getLoc(), op);
-  int64_t least = llvm::minIntN(type.isIndex() ? indexBits : type.getIntOrFloatBitWidth());
-  Value sign = arith::ConstantOp::create(builder, builder.getIntegerAttr(type, least));
+  int64_t least =
+      llvm::minIntN(type.isIndex() ? indexBits : type.getIntOrFloatBitWidth());
+  Value sign =
+      arith::ConstantOp::create(builder, builder.getIntegerAttr(type, least));
   for (OpOperand &operand : op->getOpOperands())
     operand.set(arith::XOrIOp::create(builder, operand.get(), sign));
   name.front() = 'u';
@@ -136,7 +139,8 @@ LogicalResult convertModule(gpu::GPUModuleOp module) {
   module.walk(guardLoopResults);
   if (failed(expandMathForVulkan(module)))
     return failure();
-  module.walk([&](arith::CmpIOp op) { compareWithoutSigns(op, indexBits.getInt()); });
+  module.walk(
+      [&](arith::CmpIOp op) { compareWithoutSigns(op, indexBits.getInt()); });
   for (auto function : module.getOps<gpu::GPUFuncOp>())
     assignStorageClasses(function);
   spirv::TargetEnvAttr environment = getTargetEnv(context);

@@ -61,16 +61,21 @@ void LoopEmitter::define(Expr symbol, Expr definition) {
 }
 
 Shape LoopEmitter::getDigits(ArrayRef<Expr> loops, Expr iteration) {
-  return indexing.delinearize(iteration, llvm::map_to_vector(loops, [&](Expr variable) { return indexing.getExtent(variable); }));
+  return indexing.delinearize(iteration,
+                              llvm::map_to_vector(loops, [&](Expr variable) {
+                                return indexing.getExtent(variable);
+                              }));
 }
 
 void LoopEmitter::bindDigits(ArrayRef<Expr> loops, Expr iteration) {
-  for (auto [variable, digit] : llvm::zip_equal(loops, getDigits(loops, iteration)))
+  for (auto [variable, digit] :
+       llvm::zip_equal(loops, getDigits(loops, iteration)))
     bind(variable, build(digit));
 }
 
 void LoopEmitter::defineDigits(ArrayRef<Expr> loops, Expr iteration) {
-  for (auto [variable, digit] : llvm::zip_equal(loops, getDigits(loops, iteration)))
+  for (auto [variable, digit] :
+       llvm::zip_equal(loops, getDigits(loops, iteration)))
     define(variable, digit);
 }
 
