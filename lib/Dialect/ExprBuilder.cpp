@@ -200,6 +200,10 @@ Value ExprBuilder::buildUncached(Expr expr) {
   case ExprKind::False:
     return arith::ConstantIntOp::create(builder, loc, expr.isTrue(), 1);
   case ExprKind::NonNegative:
+    // In `a > b`, nothing can overflow as `b + 1` could.
+    if (expr.getOperand(0).getConstantTerm() == -1 &&
+        expr.getOperand(0).getTerms().size() > 2)
+      return buildComparison(arith::CmpIPredicate::sgt, expr.getOperand(0) + 1);
     return buildComparison(arith::CmpIPredicate::sge, expr.getOperand(0));
   case ExprKind::Zero:
     return buildComparison(arith::CmpIPredicate::eq, expr.getOperand(0));

@@ -38,7 +38,9 @@ void buildCheckPipeline(OpPassManager &passes) {
   function.addPass(createDecomposePass());
   // For the bodies that decomposition has made.
   function.addPass(createInsertChecksPass());
-  function.addPass(createSimplifyPass());
+  SimplifyPassOptions simplify;
+  simplify.overflowRefuses = true;
+  function.addPass(createSimplifyPass(simplify));
   function.addPass(createCSEPass());
 }
 

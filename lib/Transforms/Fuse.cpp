@@ -29,7 +29,7 @@ LogicalResult verifyHostOp(Operation &op) {
       return op.emitOpError("must name a constant dimension");
     if (!isa<BlockArgument>(op.getOperand(0)))
       return op.emitOpError("reads the size of an intermediate tensor; run "
-                            "symshape-simplify first");
+                            "symshape-simplify with overflow-refuses first");
     return success();
   }
   if (isa<tensor::ExtractOp>(op))

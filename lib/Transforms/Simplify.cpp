@@ -70,7 +70,8 @@ bool isSafeToBuild(Expr expr, const Facts &facts) {
 /// Collects its changes, so that the analysis never sees IR that has changed.
 class Simplifier {
 public:
-  explicit Simplifier(SizeAnalysis &sizes) : sizes(sizes) {}
+  Simplifier(SizeAnalysis &sizes, bool overflowRefuses)
+      : sizes(sizes), overflowRefuses(overflowRefuses) {}
 
   void visit(Region &region);
 
@@ -96,6 +97,7 @@ private:
   Value rebuild(OpResult result, Expr expr);
 
   SizeAnalysis &sizes;
+  bool overflowRefuses;
   llvm::ScopedHashTable<Key, Value> available;
   /// What computing a value costs that nothing else needs.
   DenseMap<Value, unsigned> costs;
@@ -139,15 +141,17 @@ bool Simplifier::shouldRebuild(OpResult result, Expr expr) {
     return false;
   if (expr.getSymbols().empty())
     return true;
+  auto isSafe = [&] { return isSafeToBuild(expr, sizes.getFacts(op)); };
   // The size of an intermediate tensor would keep that tensor alive.
   if (isa<SymSizeOp, ShapedDimOpInterface>(op))
-    return sizes.getOrigin(expr).value != op->getOperand(0);
+    return sizes.getOrigin(expr).value != op->getOperand(0) &&
+           (overflowRefuses || isSafe());
   // Inside loops, upstream's analyses of tiles want to see affine ops.
   if (isa_and_present<affine::AffineDialect>(op->getDialect()))
-    return expr.isSymbol() || isa<FunctionOpInterface>(op->getParentOp());
+    return expr.isSymbol() || overflowRefuses ||
+           (isa<FunctionOpInterface>(op->getParentOp()) && isSafe());
   unsigned conversion = !result.getType().isIndex() && !expr.isCondition();
-  return getCost(expr) + conversion < costs.lookup(result) &&
-         isSafeToBuild(expr, sizes.getFacts(op));
+  return getCost(expr) + conversion < costs.lookup(result) && isSafe();
 }
 
 Value Simplifier::rebuild(OpResult result, Expr expr) {
@@ -288,7 +292,7 @@ struct SimplifyPass : impl::SimplifyPassBase<SimplifyPass> {
     SizeAnalysis sizes(getOperation());
     if (printSizes)
       reportSizes(getOperation(), sizes);
-    Simplifier simplifier(sizes);
+    Simplifier simplifier(sizes, overflowRefuses);
     // No value is available across the boundary of an isolated op.
     getOperation()->walk<WalkOrder::PreOrder>([&](Operation *op) {
       if (op->hasTrait<OpTrait::IsIsolatedFromAbove>())

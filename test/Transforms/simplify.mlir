@@ -64,3 +64,16 @@ func.func @opaque_condition(%a: index, %b: index, %flag: i1) -> i1 {
   %same = arith.cmpi eq, %less, %flag : i1
   return %same : i1
 }
+
+// Written out, the comparison would do arithmetic on values that may be extreme.
+// CHECK-LABEL: func @rebuilding_could_overflow
+// CHECK: %[[NEXT:.*]] = arith.select
+// CHECK: affine.apply #{{.*}}(%[[NEXT]])
+func.func @rebuilding_could_overflow(%a: index, %b: index) -> index {
+  %c2 = arith.constant 2 : index
+  %c4 = arith.constant 4 : index
+  %less = arith.cmpi ult, %a, %b : index
+  %picked = arith.select %less, %c2, %c4 : index
+  %next = affine.apply affine_map<(i) -> (i + 12)>(%picked)
+  return %next : index
+}

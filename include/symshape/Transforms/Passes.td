@@ -27,8 +27,8 @@ def SimplifyPass : Pass<"symshape-simplify"> {
 
     - folds integers and comparisons that are proved constant, and reuses an
       earlier value that is equal;
-    - rewrites size arithmetic where a cheaper form cannot overflow, and computes
-      the sizes of intermediate tensors from those of the arguments;
+    - rewrites size arithmetic to a cheaper form, and computes the sizes of
+      intermediate tensors from those of the arguments, where that cannot overflow;
     - removes checks and `shape` constraints that follow from earlier ones, and
       warns of a check that is sure to run and sure to fail;
     - removes pads, slices, reshapes and broadcasts that change nothing;
@@ -39,6 +39,8 @@ def SimplifyPass : Pass<"symshape-simplify"> {
     checked. Run on a module, the pass also sees through calls.
   }];
   let options = [
+    Option<"overflowRefuses", "overflow-refuses", "bool", "false",
+           "Rewrite all sizes and affine ops, since the target checks nsw arithmetic">,
     Option<"printSizes", "print-sizes", "bool", "false",
            "First report each integer's expression and each dynamic shape as a remark">,
     Option<"printStatistics", "print-statistics", "bool", "false",
@@ -96,7 +98,7 @@ def FusePass : Pass<"symshape-fuse", "::mlir::ModuleOp"> {
 
     Launches follow the last check, so a refusal changes nothing. Scalar results
     become tensors of rank 0. Run `symshape-insert-checks`, `symshape-decompose`
-    and `symshape-simplify` first.
+    and `symshape-simplify{overflow-refuses}` first.
   }];
   let dependentDialects = ["SymShapeDialect", "::mlir::linalg::LinalgDialect",
                            "::mlir::ml_program::MLProgramDialect"];
