@@ -124,12 +124,11 @@ void Branch::impose(Expr condition, Reasons reasons) {
 
 bool Branch::imposeComparisons(bool onlyViolated) {
   bool hasImposed = false;
-  for (size_t position : seq(conditions.size())) {
-    Condition condition = conditions[position];
+  for (Condition &condition : conditions) {
     if (condition.isHandled || !isComparison(condition.expr) ||
         (onlyViolated && relaxation.getPoint().satisfies(condition.expr)))
       continue;
-    conditions[position].isHandled = hasImposed = true;
+    condition.isHandled = hasImposed = true;
     relaxation.add(condition.expr, condition.reasons);
   }
   return hasImposed;

@@ -202,8 +202,6 @@ LogicalResult Fuser::run(func::FuncOp function) {
     return failure();
   moveConstantsToGlobals(function);
   separateResults(function);
-  if (failed(verifyKernelTypes(function.front().getTerminator())))
-    return failure();
   launchKernels(function);
   for (Operation &op :
        llvm::make_early_inc_range(llvm::reverse(function.front())))

@@ -136,11 +136,10 @@ unsigned Simplifier::getReplacedCost(OpResult result) {
 
 bool Simplifier::shouldRebuild(OpResult result, Expr expr) {
   Operation *op = result.getOwner();
-  if (op->hasTrait<OpTrait::ConstantLike>() ||
-      (isOpaque(result) && !expr.getSymbols().empty()))
-    return false;
   if (expr.getSymbols().empty())
-    return true;
+    return !op->hasTrait<OpTrait::ConstantLike>();
+  if (isOpaque(result))
+    return false;
   auto isSafe = [&] { return isSafeToBuild(expr, sizes.getFacts(op)); };
   // The size of an intermediate tensor would keep that tensor alive.
   if (isa<SymSizeOp, ShapedDimOpInterface>(op))
@@ -169,12 +168,11 @@ Value Simplifier::rebuild(OpResult result, Expr expr) {
 
 void Simplifier::visitInteger(OpResult result) {
   Operation *op = result.getOwner();
-  const Facts &facts = sizes.getFacts(op);
   Expr expr = sizes.getExpr(result);
-  if (expr.isCondition()) {
-    if (Truth truth = facts.decide(expr); truth != Truth::Unknown)
-      expr = sizes.getContext().getBool(truth == Truth::True);
-  }
+  Truth truth =
+      expr.isCondition() ? sizes.getFacts(op).decide(expr) : Truth::Unknown;
+  if (truth != Truth::Unknown)
+    expr = sizes.getContext().getBool(truth == Truth::True);
   if (!expr.getSymbols().empty() &&
       llvm::any_of(op->getOperands(), [&](Value operand) {
         return protectedValues.contains(operand);
