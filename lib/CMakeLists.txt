@@ -1,5 +1,6 @@
 add_subdirectory(Symbolic)
 add_subdirectory(Dialect)
+add_subdirectory(Builder)
 add_subdirectory(Analysis)
 add_subdirectory(Transforms)
 add_subdirectory(Conversion)

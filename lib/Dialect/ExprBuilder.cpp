@@ -17,8 +17,6 @@ SmallVector<int64_t> getStaticShape(ArrayRef<Expr> shape) {
   });
 }
 
-static bool isVector(Value value) { return isa<VectorType>(value.getType()); }
-
 void matchLanes(OpBuilder &builder, Location loc,
                 MutableArrayRef<Value> values) {
   Value *vector = llvm::find_if(values, isVector);

@@ -3,10 +3,8 @@ pkg_check_modules(LibZip REQUIRED IMPORTED_TARGET libzip)
 
 symshape_compiler_library(SymShapeImport
   Archive.cpp
-  DType.cpp
   GraphImporter.cpp
   Import.cpp
-  Number.cpp
   OperatorTable.cpp
   Operators/Attention.cpp
   Operators/Creation.cpp
@@ -19,7 +17,6 @@ symshape_compiler_library(SymShapeImport
   Operators/Views.cpp
   Program.cpp
   Signature.cpp
-  TensorBuilder.cpp
   Weights.cpp
-  USES SymShapeDialect PkgConfig::LibZip)
+  USES SymShapeBuilder PkgConfig::LibZip)
 target_include_directories(SymShapeImport PRIVATE .)

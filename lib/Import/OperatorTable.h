@@ -3,7 +3,7 @@
 #ifndef SYMSHAPE_LIB_IMPORT_OPERATORTABLE_H
 #define SYMSHAPE_LIB_IMPORT_OPERATORTABLE_H
 
-#include "TensorBuilder.h"
+#include "symshape/Builder/TensorBuilder.h"
 
 #include "llvm/ADT/StringMap.h"
 

@@ -73,6 +73,18 @@ makeDense(AsmResourceBlob payload, const Layout &layout, int64_t itemBytes) {
 
 } // namespace
 
+std::optional<DType> decodeDType(int64_t code) {
+  constexpr std::pair<int64_t, DType> kCodes[] = {
+      {1, DType::UInt8},    {2, DType::Int8},    {3, DType::Int16},
+      {4, DType::Int32},    {5, DType::Int64},   {6, DType::Float16},
+      {7, DType::Float32},  {8, DType::Float64}, {12, DType::Bool},
+      {13, DType::BFloat16}};
+  for (auto [known, dtype] : kCodes)
+    if (known == code)
+      return dtype;
+  return std::nullopt;
+}
+
 std::optional<DType> readDType(TensorBuilder &builder,
                                const pt2::TensorMeta &meta) {
   std::optional<DType> dtype = decodeDType(meta.dtype);

@@ -4,11 +4,14 @@
 #define SYMSHAPE_LIB_IMPORT_WEIGHTS_H
 
 #include "Program.h"
-#include "TensorBuilder.h"
+#include "symshape/Builder/TensorBuilder.h"
 
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 
 namespace symshape {
+
+/// Nothing for the codes of complex, quantized and 8-bit float types.
+std::optional<DType> decodeDType(int64_t code);
 
 /// Null, after an error, unless the tensor is dense and of a supported type.
 std::optional<DType> readDType(TensorBuilder &builder,

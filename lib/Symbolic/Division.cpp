@@ -159,13 +159,4 @@ Expr mod(Expr dividend, int64_t divisor) {
   return mod(dividend, dividend.getContext().getConstant(divisor));
 }
 
-Expr expandRemainders(Expr expr) {
-  if (!expr.isAtom())
-    return expr.mapChildren(expandRemainders);
-  if (expr.getKind() != ExprKind::Mod)
-    return expr;
-  Expr dividend = expr.getOperand(0), divisor = expr.getOperand(1);
-  return expandRemainders(dividend) - divisor * floorDiv(dividend, divisor);
-}
-
 } // namespace symshape

@@ -8,4 +8,4 @@ symshape_compiler_library(SymShapeTransforms
   PlanMemory.cpp
   SimplifyTensors.cpp
   Simplify.cpp
-  USES SymShapeAnalysis)
+  USES SymShapeAnalysis SymShapeBuilder)

@@ -15,6 +15,10 @@ using Shape = llvm::SmallVector<Expr>;
 /// Constant sizes as they are, and all others as `ShapedType::kDynamic`.
 llvm::SmallVector<int64_t> getStaticShape(llvm::ArrayRef<Expr> shape);
 
+inline bool isVector(mlir::Value value) {
+  return mlir::isa<mlir::VectorType>(value.getType());
+}
+
 /// Broadcasts the scalars among `values` if any of them is a vector.
 void matchLanes(mlir::OpBuilder &builder, mlir::Location loc,
                 llvm::MutableArrayRef<mlir::Value> values);

@@ -261,8 +261,6 @@ Expr mod(Expr dividend, int64_t divisor);
 DivMod dividePolynomials(Expr dividend, Expr divisor);
 /// The greatest common divisor of the coefficients, without the constant term.
 BigInt getContent(Expr expr);
-/// Rewrites each `x % d` among the polynomial's atoms as `x - d * (x // d)`.
-Expr expandRemainders(Expr expr);
 
 Expr min(Expr lhs, Expr rhs);
 Expr max(Expr lhs, Expr rhs);

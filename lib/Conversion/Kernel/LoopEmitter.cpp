@@ -13,8 +13,6 @@ using namespace mlir;
 
 namespace symshape {
 
-static bool isVector(Value value) { return isa<VectorType>(value.getType()); }
-
 LoopEmitter::LoopEmitter(Kernel &kernel, Block *entry)
     : kernel(kernel), indexing(kernel.indexing), facts(kernel.facts),
       current(&entryScope), entryBuilder(ImplicitLocOpBuilder::atBlockEnd(

@@ -1,7 +1,7 @@
 //===- DType.h - PyTorch's element types ------------------------*- C++ -*-===//
 
-#ifndef SYMSHAPE_LIB_IMPORT_DTYPE_H
-#define SYMSHAPE_LIB_IMPORT_DTYPE_H
+#ifndef SYMSHAPE_BUILDER_DTYPE_H
+#define SYMSHAPE_BUILDER_DTYPE_H
 
 #include "mlir/IR/Types.h"
 
@@ -21,8 +21,6 @@ enum class DType : uint8_t {
   Float64,
 };
 
-/// Nothing for the codes of complex, quantized and 8-bit float types.
-std::optional<DType> decodeDType(int64_t code);
 mlir::Type getElementType(DType dtype, mlir::MLIRContext *context);
 
 inline bool isFloat(DType dtype) { return dtype >= DType::Float16; }
@@ -37,4 +35,4 @@ DType promote(DType lhs, DType rhs);
 
 } // namespace symshape
 
-#endif // SYMSHAPE_LIB_IMPORT_DTYPE_H
+#endif // SYMSHAPE_BUILDER_DTYPE_H

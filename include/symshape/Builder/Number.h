@@ -1,9 +1,9 @@
 //===- Number.h - Scalar formulas with PyTorch's semantics ------*- C++ -*-===//
 
-#ifndef SYMSHAPE_LIB_IMPORT_NUMBER_H
-#define SYMSHAPE_LIB_IMPORT_NUMBER_H
+#ifndef SYMSHAPE_BUILDER_NUMBER_H
+#define SYMSHAPE_BUILDER_NUMBER_H
 
-#include "DType.h"
+#include "symshape/Builder/DType.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -53,4 +53,4 @@ Number isNaN(Number operand);
 
 } // namespace symshape
 
-#endif // SYMSHAPE_LIB_IMPORT_NUMBER_H
+#endif // SYMSHAPE_BUILDER_NUMBER_H

@@ -1,6 +1,6 @@
 //===- Number.cpp - Scalar formulas with PyTorch's semantics --------------===//
 
-#include "Number.h"
+#include "symshape/Builder/Number.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "llvm/ADT/APSInt.h"

@@ -1,24 +1,12 @@
 //===- DType.cpp - PyTorch's element types --------------------------------===//
 
-#include "DType.h"
+#include "symshape/Builder/DType.h"
 
 #include "mlir/IR/Builders.h"
 
 using namespace mlir;
 
 namespace symshape {
-
-std::optional<DType> decodeDType(int64_t code) {
-  constexpr std::pair<int64_t, DType> kCodes[] = {
-      {1, DType::UInt8},    {2, DType::Int8},    {3, DType::Int16},
-      {4, DType::Int32},    {5, DType::Int64},   {6, DType::Float16},
-      {7, DType::Float32},  {8, DType::Float64}, {12, DType::Bool},
-      {13, DType::BFloat16}};
-  for (auto [known, dtype] : kCodes)
-    if (known == code)
-      return dtype;
-  return std::nullopt;
-}
 
 Type getElementType(DType dtype, MLIRContext *context) {
   Builder builder(context);

@@ -1,6 +1,6 @@
 //===- TensorBuilder.cpp - Linalg ops from symbolic shapes ----------------===//
 
-#include "TensorBuilder.h"
+#include "symshape/Builder/TensorBuilder.h"
 
 #include "symshape/Dialect/SymShape.h"
 

@@ -1,9 +1,9 @@
 //===- TensorBuilder.h - Linalg ops from symbolic shapes --------*- C++ -*-===//
 
-#ifndef SYMSHAPE_LIB_IMPORT_TENSORBUILDER_H
-#define SYMSHAPE_LIB_IMPORT_TENSORBUILDER_H
+#ifndef SYMSHAPE_BUILDER_TENSORBUILDER_H
+#define SYMSHAPE_BUILDER_TENSORBUILDER_H
 
-#include "Number.h"
+#include "symshape/Builder/Number.h"
 
 #include "symshape/Dialect/ExprBuilder.h"
 
@@ -159,4 +159,4 @@ private:
 
 } // namespace symshape
 
-#endif // SYMSHAPE_LIB_IMPORT_TENSORBUILDER_H
+#endif // SYMSHAPE_BUILDER_TENSORBUILDER_H

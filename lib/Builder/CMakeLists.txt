@@ -1,0 +1,5 @@
+symshape_compiler_library(SymShapeBuilder
+  DType.cpp
+  Number.cpp
+  TensorBuilder.cpp
+  USES SymShapeDialect)
