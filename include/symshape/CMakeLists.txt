@@ -13,6 +13,8 @@ mlir_tablegen(Dialect/SymShapeDialect.h.inc -gen-dialect-decls -dialect=symshape
 mlir_tablegen(Dialect/SymShapeDialect.cpp.inc -gen-dialect-defs -dialect=symshape)
 mlir_tablegen(Dialect/SymShapeOps.h.inc -gen-op-decls)
 mlir_tablegen(Dialect/SymShapeOps.cpp.inc -gen-op-defs)
+mlir_tablegen(Dialect/SymShapeTypes.h.inc -gen-typedef-decls -typedefs-dialect=symshape)
+mlir_tablegen(Dialect/SymShapeTypes.cpp.inc -gen-typedef-defs -typedefs-dialect=symshape)
 mlir_tablegen(dialect.md -gen-dialect-doc -dialect=symshape)
 
 set(LLVM_TARGET_DEFINITIONS Transforms/Passes.td)

@@ -10,4 +10,5 @@ symshape_compiler_library(SymShapeAnalysis
   ScalarRules.cpp
   ShapeRules.cpp
   SizeAnalysis.cpp
+  WorstCase.cpp
   USES SymShapeDialect)

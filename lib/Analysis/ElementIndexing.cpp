@@ -156,6 +156,15 @@ Element ElementIndexing::getViewedElement(const Element &result) {
   OpOperand &source = *getViewedOperand(op);
   if (isReshape(op))
     return {source.get(), reshape(result.index, result.tensor, source.get())};
+  if (isa<BroadcastOp>(op)) {
+    Shape index = result.index;
+    for (auto [position, from, to] : llvm::zip_equal(
+             index, getShape(source.get()), getShape(result.tensor)))
+      if (from != to)
+        position = position * select(eq(from, 1), context.getConstant(0),
+                                     context.getOne());
+    return {source.get(), simplify(index)};
+  }
   auto slice = dyn_cast<tensor::ExtractSliceOp>(op);
   if (!slice)
     return getOperandElement(source, getLoops(result));
@@ -214,6 +223,16 @@ ElementIndexing::getReads(const Element &result, Shape &loops) {
             {insert.getDest(), result.index}};
   if (auto scan = dyn_cast<ScanOp>(op))
     return {{scan.getSource(), result.index}};
+  if (auto scatter = dyn_cast<ScatterOp>(op))
+    return {{scatter.getIndices(), result.index},
+            {scatter.getUpdates(), result.index}};
+  if (auto segments = dyn_cast<SegmentReduceOp>(op)) {
+    Shape index = result.index, row{index.front()};
+    index.front() = createLoop(getShape(segments.getSource()).front());
+    return {{segments.getSource(), index},
+            {segments.getStarts(), row},
+            {segments.getEnds(), row}};
+  }
   auto generic = dyn_cast<linalg::GenericOp>(op);
   if (!generic)
     return {};
@@ -228,6 +247,23 @@ ElementIndexing::getReads(const Element &result, Shape &loops) {
   for (auto extract : generic.getBody()->getOps<tensor::ExtractOp>())
     reads.push_back({extract.getTensor(), std::nullopt, true});
   return reads;
+}
+
+Shape ElementIndexing::getExtractedIndex(tensor::ExtractOp op,
+                                         ArrayRef<Expr> loops) {
+  return llvm::map_to_vector(op.getIndices(), [&](Value position) {
+    Expr expr = sizes.getExpr(position);
+    DenseMap<Expr, Expr> actual;
+    for (Expr symbol : expr.getSymbols()) {
+      Value origin = sizes.getOrigin(symbol).value;
+      if (auto loop =
+              origin ? origin.getDefiningOp<linalg::IndexOp>() : nullptr)
+        actual[symbol] = loops[loop.getDim()];
+      else if (!sizes.isBacked(symbol))
+        return Expr();
+    }
+    return facts.simplify(expr.substitute(actual));
+  });
 }
 
 bool ElementIndexing::isOneToOne(OpOperand &operand) {

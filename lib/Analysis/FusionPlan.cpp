@@ -49,10 +49,10 @@ public:
   FusionPlanner(SizeAnalysis &sizes, const Facts &facts)
       : facts(facts), indexing(sizes, facts), context(sizes.getContext()) {}
 
-  llvm::SetVector<Operation *> run(Block &block);
+  llvm::SetVector<Operation *> run(ArrayRef<Operation *> ops);
 
 private:
-  void findEpilogues(Block &block);
+  void findEpilogues(ArrayRef<Operation *> ops);
   bool tryFusing(Operation *op, ArrayRef<Use> uses);
   bool tryFusingReduction(Value result, const Use &use);
   bool repeatsWork(Value result, const Use &use);
@@ -76,33 +76,17 @@ bool hasChecks(Operation *op) {
   return generic && !generic.getBody()->getOps<AssertOp>().empty();
 }
 
-/// Whether recomputing an element costs no more than loading it would.
-bool isFree(Operation *op) {
-  auto generic = dyn_cast<linalg::GenericOp>(op);
-  if (!generic || getViewedOperand(op))
-    return !isa<tensor::InsertSliceOp, ScanOp>(op);
-  auto readsTensor = [&](OpOperand &operand) {
-    return isa<TensorType>(operand.get().getType()) &&
-           generic.payloadUsesValueFromOperand(&operand);
-  };
-  auto isCheap = [](Operation &nested) {
-    return isa<arith::ArithDialect, linalg::LinalgDialect>(nested.getDialect());
-  };
-  return !isReduction(op) && llvm::none_of(op->getOpOperands(), readsTensor) &&
-         llvm::all_of(*generic.getBody(), isCheap);
-}
-
-void FusionPlanner::findEpilogues(Block &block) {
+void FusionPlanner::findEpilogues(ArrayRef<Operation *> ops) {
   auto continuesEpilogue = [&](OpOperand &operand) {
     Operation *producer = operand.get().getDefiningOp();
     return epilogues.contains(producer) &&
            llvm::all_equal(producer->getUsers()) &&
            indexing.isOneToOne(operand);
   };
-  for (Operation &op : block)
-    if (matchContraction(&op) ||
-        llvm::any_of(op.getOpOperands(), continuesEpilogue))
-      epilogues.insert(&op);
+  for (Operation *op : ops)
+    if (matchContraction(op) ||
+        llvm::any_of(op->getOpOperands(), continuesEpilogue))
+      epilogues.insert(op);
 }
 
 bool FusionPlanner::repeatsWork(Value result, const Use &use) {
@@ -140,10 +124,7 @@ bool FusionPlanner::tryFusingReduction(Value result, const Use &use) {
 
 bool FusionPlanner::tryFusing(Operation *op, ArrayRef<Use> uses) {
   // A check must see every element, not only those that a consumer reads.
-  if (hasChecks(op) || isa<ScanOp>(op) || op->getNumResults() != 1 ||
-      llvm::any_of(op->getUsers(), [](Operation *user) {
-        return user->hasTrait<OpTrait::ReturnLike>();
-      }))
+  if (hasChecks(op) || isAlwaysRoot(op) || op->getNumResults() != 1)
     return false;
 
   Value result = op->getResult(0);
@@ -153,7 +134,7 @@ bool FusionPlanner::tryFusing(Operation *op, ArrayRef<Use> uses) {
                                  kernel.hasContraction || kernel.rowRank))
     return false;
 
-  if (isFree(op))
+  if (isFreeToRepeat(op))
     return !getViewedOperand(op) || llvm::all_of(uses, [&](const Use &use) {
       return !use.isInContraction || !use.index ||
              isStridedInContraction(result, use);
@@ -175,14 +156,14 @@ bool FusionPlanner::tryFusing(Operation *op, ArrayRef<Use> uses) {
 Use FusionPlanner::startKernel(Operation *root) {
   Kernel &kernel = kernels.emplace_back();
   for (auto [dim, size] :
-       llvm::enumerate(indexing.getShape(root->getResult(0)))) {
+       llvm::enumerate(indexing.getShape(getIteratedTensor(root)))) {
     Expr &loop = rootLoops[{size, dim}];
     if (!loop)
       loop = indexing.createLoop(size);
     kernel.loops.push_back(loop);
   }
-  // A scan takes nothing but elementwise work, and neither does a contraction.
-  kernel.hasContraction = isa<ScanOp>(root) || matchContraction(root);
+  // These take nothing but elementwise work.
+  kernel.hasContraction = isAlwaysRoot(root) || matchContraction(root);
   if (isReduction(root) && !kernel.hasContraction)
     kernel.rowRank = getDepth(kernel.loops, kernel.loops);
   return {&kernel, kernel.loops, kernel.loops};
@@ -216,6 +197,9 @@ void FusionPlanner::propagate(Operation *op, const Use &use) {
     next.loops.append(getReducedLoops(cast<linalg::GenericOp>(op), opLoops));
     next.isInContraction = matchContraction(op).has_value();
   }
+  // Ranges seldom overlap, so each element counts as read once.
+  if (isa<SegmentReduceOp>(op))
+    next.loops = *reads.front().index;
   for (const ElementIndexing::Read &read : reads) {
     next.index = read.index;
     next.isConditional = use.isConditional || read.isConditional;
@@ -224,35 +208,40 @@ void FusionPlanner::propagate(Operation *op, const Use &use) {
   }
 }
 
-llvm::SetVector<Operation *> FusionPlanner::run(Block &block) {
-  findEpilogues(block);
-  SmallVector<Operation *> roots;
-  for (Operation &op : llvm::reverse(block)) {
-    if (op.getNumResults() == 0 || !isa<TensorType>(op.getResultTypes()[0]) ||
-        isStoredData(op.getResult(0)))
-      continue;
-    SmallVector<Use, 1> uses;
-    for (Value result : op.getResults())
-      llvm::append_range(uses, usesOf.lookup(result));
-    if (uses.empty() && !hasChecks(&op) &&
-        !llvm::is_contained(op.getUsers(), block.getTerminator()))
-      continue;
+llvm::SetVector<Operation *> FusionPlanner::run(ArrayRef<Operation *> ops) {
+  findEpilogues(ops);
+  DenseSet<Operation *> members(ops.begin(), ops.end());
+  auto needsMemory = [&](OpOperand &use) {
+    Operation *user = use.getOwner();
+    if (auto scatter = dyn_cast<ScatterOp>(user);
+        scatter && use == scatter.getDestMutable())
+      return true;
+    return !members.contains(user) && !members.contains(user->getParentOp());
+  };
 
-    if (uses.empty() || !tryFusing(&op, uses)) {
-      roots.push_back(&op);
-      uses = {startKernel(&op)};
+  SmallVector<Operation *> roots;
+  for (Operation *op : llvm::reverse(ops)) {
+    SmallVector<Use, 1> uses;
+    for (Value result : op->getResults())
+      llvm::append_range(uses, usesOf.lookup(result));
+    bool isStored = llvm::any_of(op->getUses(), needsMemory);
+    if (uses.empty() && !isStored && !hasChecks(op))
+      continue;
+    if (uses.empty() || isStored || !tryFusing(op, uses)) {
+      roots.push_back(op);
+      uses = {startKernel(op)};
     }
     for (const Use &use : uses)
-      propagate(&op, use);
+      propagate(op, use);
   }
   return {roots.rbegin(), roots.rend()};
 }
 
 } // namespace
 
-llvm::SetVector<Operation *> planFusion(Block &block, SizeAnalysis &sizes,
-                                        const Facts &facts) {
-  return FusionPlanner(sizes, facts).run(block);
+llvm::SetVector<Operation *>
+planFusion(ArrayRef<Operation *> ops, SizeAnalysis &sizes, const Facts &facts) {
+  return FusionPlanner(sizes, facts).run(ops);
 }
 
 } // namespace symshape

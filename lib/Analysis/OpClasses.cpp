@@ -5,6 +5,8 @@
 #include "symshape/Dialect/SymShape.h"
 
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -18,7 +20,7 @@ bool isReshape(Operation *op) {
 }
 
 OpOperand *getViewedOperand(Operation *op) {
-  if (isReshape(op) || isa<tensor::ExtractSliceOp>(op))
+  if (isReshape(op) || isa<tensor::ExtractSliceOp, BroadcastOp>(op))
     return &op->getOpOperand(0);
   auto generic = dyn_cast<linalg::GenericOp>(op);
   if (!generic || isReduction(op) || op->getNumResults() != 1 ||
@@ -36,7 +38,37 @@ bool isStoredData(Value tensor) {
   Operation *op = tensor.getDefiningOp();
   if (auto constant = dyn_cast_or_null<arith::ConstantOp>(op))
     return !isa<SplatElementsAttr>(constant.getValue());
-  return !op || isa<ml_program::GlobalLoadConstOp>(op);
+  return !op || isa<ml_program::GlobalLoadConstOp>(op) || isBarrier(op);
+}
+
+bool isBarrier(Operation *op) {
+  return isa<tensor::ExtractOp, memref::LoadOp, ReadSizeOp, CustomCallOp,
+             scf::IfOp, scf::ForOp, scf::WhileOp>(op) ||
+         op->hasTrait<OpTrait::IsTerminator>();
+}
+
+bool isAlwaysRoot(Operation *op) {
+  return isa<ScanOp, ScatterOp, SegmentReduceOp>(op);
+}
+
+Value getIteratedTensor(Operation *root) {
+  auto scatter = dyn_cast<ScatterOp>(root);
+  return scatter ? Value(scatter.getUpdates()) : root->getResult(0);
+}
+
+bool isFreeToRepeat(Operation *op) {
+  auto generic = dyn_cast<linalg::GenericOp>(op);
+  if (!generic || getViewedOperand(op))
+    return !isa<tensor::InsertSliceOp>(op) && !isAlwaysRoot(op);
+  auto readsTensor = [&](OpOperand &operand) {
+    return isa<TensorType>(operand.get().getType()) &&
+           generic.payloadUsesValueFromOperand(&operand);
+  };
+  auto isCheap = [](Operation &nested) {
+    return isa<arith::ArithDialect, linalg::LinalgDialect>(nested.getDialect());
+  };
+  return !isReduction(op) && llvm::none_of(op->getOpOperands(), readsTensor) &&
+         llvm::all_of(*generic.getBody(), isCheap);
 }
 
 bool isReduction(Operation *op) {
@@ -173,8 +205,8 @@ static LogicalResult verifyGeneric(linalg::GenericOp op) {
 }
 
 LogicalResult verifyKernelOp(Operation *op) {
-  if (!isReshape(op) &&
-      !isa<linalg::GenericOp, ScanOp, arith::ConstantOp, tensor::EmptyOp,
+  if (!isReshape(op) && !isAlwaysRoot(op) &&
+      !isa<linalg::GenericOp, BroadcastOp, arith::ConstantOp, tensor::EmptyOp,
            tensor::ExtractSliceOp, tensor::InsertSliceOp,
            ml_program::GlobalLoadConstOp>(op))
     return op->emitOpError("cannot be compiled into a kernel");

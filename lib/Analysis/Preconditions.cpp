@@ -137,6 +137,35 @@ void PreconditionLister::list(Operation *op) {
   TypeSwitch<Operation *>(op)
       .Case([&](linalg::LinalgOp linalgOp) { listLinalg(linalgOp); })
       .Case([&](ViewOp view) { listView(view); })
+      .Case([&](BroadcastOp broadcast) {
+        requireValidSizes(broadcast);
+        for (auto [from, to] :
+             llvm::zip_equal(sizes.getShape(broadcast.getSource()),
+                             sizes.getShape(broadcast)))
+          require(logicalOr(eq(from, to), eq(from, 1)),
+                  "only a size of 1 can be broadcast");
+      })
+      .Case([&](ScatterOp scatter) {
+        Shape updates = sizes.getShape(scatter.getUpdates());
+        requireSameSizes(sizes.getShape(scatter.getIndices()), updates,
+                         "each update needs one index");
+        for (auto [dim, part, whole] :
+             llvm::enumerate(updates, sizes.getShape(scatter)))
+          if (dim != scatter.getDim())
+            require(le(part, whole), "updates must fit in their destination");
+      })
+      .Case([&](SegmentReduceOp segments) {
+        Shape shape = sizes.getShape(segments.getSource());
+        shape.front() = sizes.getShape(segments.getStarts()).front();
+        requireSameSizes(sizes.getShape(segments.getEnds()), shape.front(),
+                         "each range needs a start and an end");
+        requireSameSizes(sizes.getShape(segments), shape,
+                         "the result must have a row for each range");
+      })
+      .Case([&](CustomCallOp call) {
+        for (Value result : call.getResults())
+          requireValidSizes(result);
+      })
       .Case<tensor::EmptyOp, tensor::SplatOp, tensor::GenerateOp>(
           [&](auto creation) { requireValidSizes(creation.getResult()); })
       .Case([&](tensor::CastOp cast) {

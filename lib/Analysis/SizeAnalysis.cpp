@@ -142,17 +142,41 @@ void SizeAnalysis::setShape(Value result, Shape shape) {
   shapes[result] = std::move(shape);
 }
 
+static bool isFunctionArgument(Value value) {
+  auto argument = dyn_cast_if_present<BlockArgument>(value);
+  return argument && argument.getOwner()->isEntryBlock() &&
+         isa<FunctionOpInterface>(argument.getOwner()->getParentOp());
+}
+
+bool SizeAnalysis::isBacked(Expr expr) const {
+  return llvm::all_of(expr.getSymbols(), [&](Expr symbol) {
+    Expr sum = symbol.getAbbreviated();
+    return sum ? isBacked(sum) : isFunctionArgument(getOrigin(symbol).value);
+  });
+}
+
+Expr SizeAnalysis::getHint(Expr expr) {
+  DenseMap<Expr, Expr> hints;
+  for (Expr symbol : expr.getSymbols()) {
+    auto [value, dim] = getOrigin(symbol);
+    auto example = dyn_cast_if_present<DenseI64ArrayAttr>(
+        getArgumentAttr(value, kExampleAttr));
+    if (!example || dim.value_or(0) >= example.size())
+      return {};
+    hints[symbol] = context.getConstant(example[dim.value_or(0)]);
+  }
+  return expr.substitute(hints);
+}
+
 /// Empty unless the origin is an argument of a function.
 static std::string getDeclaredName(SizeAnalysis::Origin origin) {
-  auto argument = dyn_cast<BlockArgument>(origin.value);
-  auto function = dyn_cast_or_null<FunctionOpInterface>(
-      argument ? argument.getOwner()->getParentOp() : nullptr);
-  if (!function || !argument.getOwner()->isEntryBlock())
+  if (!isFunctionArgument(origin.value))
     return "";
+  auto argument = cast<BlockArgument>(origin.value);
   if (!origin.dim)
     return getArgumentName(argument);
-  auto names = function.getArgAttrOfType<ArrayAttr>(argument.getArgNumber(),
-                                                    kDimNamesAttr);
+  auto names =
+      dyn_cast_if_present<ArrayAttr>(getArgumentAttr(argument, kDimNamesAttr));
   if (names && *origin.dim < names.size())
     if (auto name = dyn_cast<StringAttr>(names[*origin.dim]);
         name && !name.empty())
@@ -168,6 +192,11 @@ Expr SizeAnalysis::createSymbol(Origin origin, Expr lower, Expr upper) {
   Expr symbol = context.createSymbol(name, lower, upper);
   origins[symbol] = origin;
   return symbol;
+}
+
+Expr SizeAnalysis::createUnbacked(Value result, std::optional<unsigned> dim,
+                                  Expr bound) {
+  return createSymbol({result, dim}, context.getConstant(0), bound);
 }
 
 Expr SizeAnalysis::getExpr(OpFoldResult mixed) {

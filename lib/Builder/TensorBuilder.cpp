@@ -4,6 +4,7 @@
 
 #include "symshape/Dialect/SymShape.h"
 
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -80,18 +81,77 @@ Number Body::extract(const Tensor &tensor, ArrayRef<Number> index) {
           tensor.dtype};
 }
 
+Number Body::check(Number condition, const Twine &reason, Number subject) {
+  subject.value =
+      AssertOp::create(builder, condition.value, reason, subject.value)
+          .getResult(0);
+  return subject;
+}
+
+Number Body::clamp(Number position, Expr size) {
+  return maximum(minimum(position, get(size - 1)), position.like(0));
+}
+
 //===----------------------------------------------------------------------===//
 // Sizes
 //===----------------------------------------------------------------------===//
 
 ExprBuilder TensorBuilder::getExprBuilder() {
-  return {builder, builder.getLoc(), facts,
-          [this](Expr symbol) { return values.at(symbol); }};
+  return {builder, builder.getLoc(), facts, [this](Expr symbol) -> Value {
+            if (Value value = values.lookup(symbol))
+              return value;
+            fail() << "needs " << symbol.getName()
+                   << ", which the file does not record";
+            return arith::ConstantIndexOp::create(builder, 0);
+          }};
 }
 
-void TensorBuilder::setHint(Expr symbol, std::optional<int64_t> value) {
-  if (value)
-    example.set(symbol, BigInt(*value));
+Expr TensorBuilder::wrapScalar(Value value, Expr lower, Expr upper) {
+  bool isBool = value.getType().isInteger(1);
+  Expr symbol = context.createSymbol("u", lower ? lower : constant(INT64_MIN),
+                                     upper ? upper : constant(INT64_MAX));
+  unbacked.insert(symbol);
+  Type index = builder.getIndexType();
+  bind(symbol, isBool ? arith::IndexCastUIOp::create(builder, index, value)
+                      : getValueOrCreateCastToIndexLike(
+                            builder, builder.getLoc(), index, value));
+  return isBool ? ge(symbol, 1) : symbol;
+}
+
+Tensor TensorBuilder::wrap(Value tensor) {
+  auto type = cast<RankedTensorType>(tensor.getType());
+  Tensor wrapped{tensor, {}, DType::Float64};
+  while (wrapped.dtype != DType::Bool &&
+         getType(wrapped.dtype) != type.getElementType())
+    wrapped.dtype = static_cast<DType>(llvm::to_underlying(wrapped.dtype) - 1);
+  if (getType(wrapped.dtype) != type.getElementType())
+    fail() << "elements of the type " << type.getElementType()
+           << " are not supported";
+  for (auto [dim, size] : llvm::enumerate(type.getShape()))
+    wrapped.shape.push_back(
+        ShapedType::isStatic(size)
+            ? constant(size)
+            : wrapScalar(SymSizeOp::create(builder, tensor, dim), constant(0),
+                         constant(kSizeLimit - 1)));
+  return wrapped;
+}
+
+Expr TensorBuilder::read(const Tensor &tensor) {
+  require(eq(context.getProduct(tensor.shape), 1),
+          "only a tensor of one element can be read as a number");
+  if (failed)
+    return tensor.dtype == DType::Bool ? context.getBool(false) : constant(0);
+  Value element = tensor::ExtractOp::create(builder, reshape(tensor, {}).value,
+                                            ValueRange());
+  Number number{&builder, element, tensor.dtype};
+  return wrapScalar(
+      tensor.dtype == DType::Bool ? element : number.to(DType::Int64).value);
+}
+
+Expr TensorBuilder::readSize(const Tensor &count, Expr bound) {
+  Value source = reshape(count, {}).value;
+  return wrapScalar(ReadSizeOp::create(builder, source, build(bound)),
+                    constant(0), simplify(bound));
 }
 
 Value TensorBuilder::build(Expr expr) {
@@ -117,12 +177,20 @@ Shape TensorBuilder::simplify(ArrayRef<Expr> exprs) const {
 
 void TensorBuilder::require(Expr condition, const Twine &reason) {
   Truth truth = facts.decide(condition);
-  if (truth == Truth::False)
-    fail() << "invalid at every shape: " << reason;
-  if (truth != Truth::Unknown)
+  if (truth == Truth::True)
     return;
-  GuardOp::create(builder, build(condition), reason);
-  facts.assume(condition);
+  if (truth == Truth::False &&
+      isa<func::FuncOp>(builder.getBlock()->getParentOp())) {
+    fail() << "invalid at every shape: " << reason;
+    return;
+  }
+  if (llvm::any_of(simplify(condition).getSymbols(),
+                   [&](Expr symbol) { return unbacked.contains(symbol); }))
+    AssertOp::create(builder, build(condition), reason);
+  else
+    GuardOp::create(builder, build(condition), reason);
+  if (truth == Truth::Unknown)
+    facts.assume(condition);
 }
 
 InFlightDiagnostic TensorBuilder::fail() {
@@ -141,23 +209,32 @@ RankedTensorType TensorBuilder::getType(ArrayRef<Expr> shape, DType dtype) {
   return RankedTensorType::get(getStaticShape(simplify(shape)), getType(dtype));
 }
 
-bool TensorBuilder::stretches(Expr size, Expr other) {
-  if (!example.satisfies(logicalAnd(eq(size, 1), ne(other, 1))))
-    return simplify(size).is(1);
-  require(eq(size, 1), "a size that was traced as 1, and broadcast, must be 1");
-  return true;
-}
-
 Shape TensorBuilder::broadcast(ArrayRef<Expr> lhs, ArrayRef<Expr> rhs) {
+  constexpr StringLiteral kReason =
+      "sizes must be equal, or one of them 1, to broadcast";
   if (lhs.size() < rhs.size())
     std::swap(lhs, rhs);
   Shape shape = simplify(lhs);
   for (auto [size, other] :
        llvm::zip(llvm::reverse(shape), llvm::reverse(rhs))) {
-    if (stretches(size, other))
-      size = simplify(other);
-    else if (!stretches(other, size))
-      require(eq(size, other), "sizes that were traced as equal must be equal");
+    Expr left = size, right = simplify(other);
+    if (left == right || right.is(1))
+      continue;
+    if (left.is(1)) {
+      size = right;
+      continue;
+    }
+    // An equality is a fact that later sizes can be simplified by.
+    if (proves(logicalAnd(ne(left, 1), ne(right, 1)))) {
+      require(eq(left, right), kReason);
+      continue;
+    }
+    require(logicalOr(eq(left, right), logicalOr(eq(left, 1), eq(right, 1))),
+            kReason);
+    if (!proves(logicalOr(ne(left, 1), eq(right, 1))))
+      size = proves(logicalOr(ne(right, 1), eq(left, 1)))
+                 ? right
+                 : simplify(select(eq(left, 1), right, left));
   }
   return shape;
 }
@@ -173,6 +250,19 @@ SmallVector<AffineExpr> TensorBuilder::alignRight(ArrayRef<Expr> sizes,
     ++loop;
   }
   return index;
+}
+
+Access TensorBuilder::broadcastTo(const Tensor &tensor, ArrayRef<Expr> shape) {
+  Tensor stretched = tensor;
+  for (auto [size, target] :
+       llvm::zip(llvm::reverse(stretched.shape), llvm::reverse(shape)))
+    if (simplify(size) != simplify(target) && !proves(eq(size, 1)) &&
+        !proves(eq(size, target)))
+      size = target;
+  if (stretched.shape != tensor.shape)
+    stretched.value =
+        BroadcastOp::create(builder, tensor.value, buildMixed(stretched.shape));
+  return {stretched, alignRight(stretched.shape, shape)};
 }
 
 SmallVector<Tensor>
@@ -232,6 +322,11 @@ Tensor TensorBuilder::full(ArrayRef<Expr> shape, const Operand &scalar,
                            DType dtype) {
   return generate(shape, dtype, {},
                   [&](Body &body) { return body.get(scalar, dtype); });
+}
+
+Tensor TensorBuilder::iota(ArrayRef<Expr> shape, int64_t dim) {
+  return generate(shape, DType::Int64, {},
+                  [&](Body &body) { return body.getIndex(dim); });
 }
 
 Tensor TensorBuilder::map(ArrayRef<Operand> operands, DType compute,
@@ -325,9 +420,9 @@ Tensor TensorBuilder::expand(const Tensor &tensor, ArrayRef<Expr> shape) {
   }
   for (auto [size, target] :
        llvm::zip(llvm::reverse(tensor.shape), llvm::reverse(shape)))
-    if (!stretches(size, target))
-      require(eq(size, target),
-              "only a size that was traced as 1 can be expanded");
+    require(proves(ne(size, 1)) ? eq(size, target)
+                                : logicalOr(eq(size, 1), eq(size, target)),
+            "only a size of 1 can be expanded");
   return generate(shape, tensor.dtype, broadcastTo(tensor, shape),
                   [](Body &x) { return x[0]; });
 }

@@ -1,6 +1,8 @@
 symshape_compiler_library(SymShapeConversion
   GPUToVulkan/GPUToVulkan.cpp
   GPUToVulkan/VulkanMath.cpp
+  HostToLLVM/Explanation.cpp
+  HostToLLVM/HostFunction.cpp
   HostToLLVM/HostToLLVM.cpp
   HostToLLVM/Manifest.cpp
   Kernel/ElementEmitter.cpp

@@ -1,4 +1,5 @@
 symshape_compiler_library(SymShapeDialect
+  Elementwise.cpp
   ExprBuilder.cpp
   SymShapeDialect.cpp
   SymShapeOps.cpp

@@ -28,6 +28,25 @@ static LogicalResult verifyDim(Operation *op, int64_t dim, ShapedType type) {
   return success();
 }
 
+/// Checks that `kind` can be reordered, and applies to the op's elements.
+static LogicalResult verifyKind(Operation *op, arith::AtomicRMWKind kind) {
+  using Kind = arith::AtomicRMWKind;
+  Type element = getElementTypeOrSelf(op->getResult(0));
+  bool isForFloats =
+      llvm::is_contained({Kind::addf, Kind::mulf, Kind::maximumf,
+                          Kind::minimumf, Kind::maxnumf, Kind::minnumf},
+                         kind);
+  if (kind == Kind::assign ? isa<ScatterOp>(op)
+                           : isForFloats == isa<FloatType>(element))
+    return success();
+  return op->emitOpError("cannot combine ")
+         << element << " with " << arith::stringifyAtomicRMWKind(kind);
+}
+
+static int64_t getRank(Value shaped) {
+  return cast<ShapedType>(shaped.getType()).getRank();
+}
+
 //===----------------------------------------------------------------------===//
 // SymSizeOp
 //===----------------------------------------------------------------------===//
@@ -45,6 +64,68 @@ OpFoldResult SymSizeOp::fold(FoldAdaptor) {
   if (ShapedType::isDynamic(size))
     return {};
   return IntegerAttr::get(getType(), size);
+}
+
+//===----------------------------------------------------------------------===//
+// Layouts
+//===----------------------------------------------------------------------===//
+
+void SymNumelOp::inferSizes(SizeEnvironment &sizes) {
+  sizes.setExpr(getResult(), sizes.getElementCount(getSource()));
+}
+
+LogicalResult SymStrideOp::verify() {
+  return verifyDim(*this, getDimAttr().getInt(), getSource().getType());
+}
+
+void SymStrideOp::inferSizes(SizeEnvironment &sizes) {
+  if (getArgumentAttr(getSource(), kStridedAttr))
+    return;
+  Shape shape = sizes.getShape(getSource());
+  sizes.setExpr(getResult(), sizes.getContext().getProduct(
+                                 ArrayRef(shape).drop_front(getDim() + 1)));
+}
+
+void SymStorageOffsetOp::inferSizes(SizeEnvironment &sizes) {
+  if (!getArgumentAttr(getSource(), kStridedAttr))
+    sizes.setExpr(getResult(), sizes.getContext().getConstant(0));
+}
+
+void SymBaseSizeOp::inferSizes(SizeEnvironment &sizes) {
+  if (getArgumentAttr(getSource(), kStridedAttr))
+    return;
+  Shape shape = sizes.getShape(getSource());
+  sizes.setExpr(getResult(), getDim() < shape.size()
+                                 ? shape[getDim()]
+                                 : sizes.getContext().getConstant(-1));
+}
+
+/// Whether each stride is the dense one, or has a size for which `isExempt`.
+static Expr compareStrides(IsContiguousOp op, SizeEnvironment &sizes,
+                           function_ref<Expr(Expr)> isExempt) {
+  Expr dense = sizes.getContext().getOne(),
+       all = sizes.getContext().getBool(true);
+  for (auto [size, stride] :
+       llvm::reverse(llvm::zip_equal(op.getSizes(), op.getStrides()))) {
+    all = logicalAnd(all, logicalOr(isExempt(sizes.getExpr(size)),
+                                    eq(sizes.getExpr(stride), dense)));
+    dense = dense * sizes.getExpr(size);
+  }
+  return all;
+}
+
+Expr IsContiguousOp::hasDenseStrides(SizeEnvironment &sizes) {
+  return compareStrides(*this, sizes, [](Expr size) {
+    return size.getContext().getBool(size.is(1));
+  });
+}
+
+void IsContiguousOp::inferSizes(SizeEnvironment &sizes) {
+  Expr answer =
+      compareStrides(*this, sizes, [](Expr size) { return eq(size, 1); });
+  for (Value size : getSizes())
+    answer = logicalOr(answer, eq(sizes.getExpr(size), 0));
+  sizes.setExpr(getResult(), answer);
 }
 
 //===----------------------------------------------------------------------===//
@@ -114,6 +195,41 @@ OpFoldResult ViewOp::fold(FoldAdaptor) {
 }
 
 //===----------------------------------------------------------------------===//
+// BroadcastOp and SqueezeOp
+//===----------------------------------------------------------------------===//
+
+void BroadcastOp::build(OpBuilder &builder, OperationState &state, Value source,
+                        ArrayRef<OpFoldResult> sizes) {
+  auto [staticSizes, dynamicSizes] = decomposeMixedValues(sizes);
+  build(builder, state, cast<ShapedType>(source.getType()).clone(staticSizes),
+        source, dynamicSizes, staticSizes);
+}
+
+LogicalResult BroadcastOp::verify() {
+  if (getStaticSizes() != getType().getShape())
+    return emitOpError("has sizes that do not match the result type");
+  return verifyListOfOperandsOrIntegers(*this, "size", getType().getRank(),
+                                        getStaticSizes(), getSizes());
+}
+
+void BroadcastOp::inferSizes(SizeEnvironment &sizes) {
+  sizes.setShape(getResult(), sizes.getExprs(getMixedValues(
+                                  getStaticSizes(), getSizes(), getContext())));
+}
+
+LogicalResult SqueezeOp::verify() {
+  RankedTensorType source = getSource().getType();
+  if (failed(verifyDim(*this, getDimAttr().getInt(), source)))
+    return failure();
+  RankedTensorType dropped =
+      RankedTensorType::Builder(source).dropDim(getDim());
+  if (failed(verifyCompatibleShape(getType(), source)) &&
+      failed(verifyCompatibleShape(getType(), dropped)))
+    return emitOpError("must keep the other dimensions");
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
 // ScanOp
 //===----------------------------------------------------------------------===//
 
@@ -130,6 +246,105 @@ LogicalResult ScanOp::verify() {
     return emitOpError("cannot scan ")
            << element << " with " << arith::stringifyAtomicRMWKind(getKind());
   return verifyDim(*this, getDimAttr().getInt(), getType());
+}
+
+//===----------------------------------------------------------------------===//
+// ScatterOp and SegmentReduceOp
+//===----------------------------------------------------------------------===//
+
+void ScatterOp::inferSizes(SizeEnvironment &sizes) {
+  sizes.setShape(getResult(), sizes.getShape(getDest()));
+}
+
+LogicalResult ScatterOp::verify() {
+  return success(succeeded(verifyKind(*this, getKind())) &&
+                 succeeded(verifyDim(*this, getDimAttr().getInt(), getType())));
+}
+
+void SegmentReduceOp::inferSizes(SizeEnvironment &sizes) {
+  Shape shape = sizes.getShape(getSource());
+  shape.front() = sizes.getShape(getStarts()).front();
+  sizes.setShape(getResult(), shape);
+}
+
+LogicalResult SegmentReduceOp::verify() { return verifyKind(*this, getKind()); }
+
+//===----------------------------------------------------------------------===//
+// Sizes from data
+//===----------------------------------------------------------------------===//
+
+void ReadSizeOp::inferSizes(SizeEnvironment &sizes) {
+  sizes.setExpr(getResult(), sizes.createUnbacked(getResult(), std::nullopt,
+                                                  sizes.getExpr(getBound())));
+}
+
+LogicalResult NonzeroOp::verify() {
+  if (getType().getShape() !=
+      ArrayRef{ShapedType::kDynamic, getRank(getMask())})
+    return emitOpError(
+        "must give a dynamic number of rows, with a column for each dimension");
+  return success();
+}
+
+void NonzeroOp::inferSizes(SizeEnvironment &sizes) {
+  sizes.setShape(
+      getResult(),
+      {sizes.createUnbacked(getResult(), 0, sizes.getElementCount(getMask())),
+       Expr()});
+}
+
+SmallVector<OpFoldResult> CustomCallOp::getDeclaredSizes(unsigned result) {
+  SmallVector<OpFoldResult> all =
+      getMixedValues(getStaticSizes(), getSizes(), getContext());
+  for (auto [size, fixed] : llvm::zip_equal(all, getStaticSizes()))
+    size = fixed == kOpenSize ? OpFoldResult() : size;
+  ArrayRef<OpFoldResult> rest = all;
+  for (Value earlier : getResults().take_front(result))
+    rest = rest.drop_front(getRank(earlier));
+  return llvm::to_vector(rest.take_front(getRank(getResult(result))));
+}
+
+LogicalResult CustomCallOp::verify() {
+  if (getNames().size() != getInputs().size())
+    return emitOpError("needs one name for each argument");
+  SmallVector<int64_t> typed, declared(getStaticSizes());
+  for (Type type : getResultTypes()) {
+    if (!cast<ShapedType>(type).hasRank())
+      return emitOpError("must give ranked results");
+    llvm::append_range(typed, cast<ShapedType>(type).getShape());
+  }
+  llvm::replace(declared, kOpenSize, ShapedType::kDynamic);
+  if (declared != typed)
+    return emitOpError("has sizes that do not match the result types");
+  return verifyListOfOperandsOrIntegers(*this, "size", typed.size(),
+                                        getStaticSizes(), getSizes());
+}
+
+void CustomCallOp::inferSizes(SizeEnvironment &sizes) {
+  for (OpResult result : getResults())
+    sizes.setShape(result, llvm::map_to_vector(
+                               getDeclaredSizes(result.getResultNumber()),
+                               [&](OpFoldResult size) {
+                                 return size ? sizes.getExpr(size) : Expr();
+                               }));
+}
+
+//===----------------------------------------------------------------------===//
+// Jagged tensors
+//===----------------------------------------------------------------------===//
+
+LogicalResult JaggedReduceOp::verify() { return verifyKind(*this, getKind()); }
+
+LogicalResult JaggedToPaddedOp::verify() {
+  if (getPadding().getType() != getType().getElementType())
+    return emitOpError("must pad with the type of its elements");
+  return success();
+}
+
+LogicalResult JaggedFromPaddedOp::verify() {
+  if (getRank(getSource()) < 2)
+    return emitOpError("needs a dimension of rows and one of positions");
+  return success();
 }
 
 //===----------------------------------------------------------------------===//

@@ -50,10 +50,21 @@ static const Operator *findOperator(const pt2::Node &node) {
   return found ? found : table.find(getOutOfPlaceTarget(node.target));
 }
 
+static bool isLayoutQuery(const pt2::Node &node) {
+  return node.target == "aten.sym_stride.int" ||
+         node.target == "aten.sym_storage_offset";
+}
+
+static bool isSupported(const pt2::Node &node) {
+  return isWrapper(node) || isLayoutQuery(node) || node.isCustom ||
+         node.target == "higher_order.cond" ||
+         node.target == "higher_order.while_loop" || findOperator(node);
+}
+
 static void findUnsupported(const pt2::Graph &graph, MLIRContext *context,
                             llvm::SetVector<Location> &unsupported) {
   for (const pt2::Node &node : graph.nodes) {
-    if (!isWrapper(node) && !findOperator(node))
+    if (!isSupported(node))
       unsupported.insert(locate(node, context));
     for (const pt2::NamedArgument &input : node.inputs)
       if (const auto *nested =
@@ -71,8 +82,8 @@ LogicalResult checkOperators(const pt2::Graph &graph, MLIRContext *context) {
   return success(unsupported.empty());
 }
 
-static const pt2::TensorMeta *findMeta(const pt2::Graph &graph,
-                                       const pt2::Argument &output) {
+const pt2::TensorMeta *GraphImporter::findMeta(const pt2::Graph &graph,
+                                               const pt2::Argument &output) {
   if (const auto *list = output.getIf<pt2::Argument::List>())
     return list->empty() ? nullptr : findMeta(graph, list->front());
   const auto *name = output.getIf<pt2::Name>();
@@ -88,23 +99,22 @@ GraphImporter::Binding
 GraphImporter::getBinding(Scope &scope, const pt2::Argument &argument) {
   const auto *name = argument.getIf<pt2::Name>();
   if (!name)
-    return {evaluate(scope, argument), std::make_shared<Storage>(), 0, ""};
+    return {evaluate(scope, argument), nullptr, nullptr};
   auto found = scope.bindings.find(name->text);
   if (found == scope.bindings.end())
     return {builder.fail() << "'" << name->text << "' is not a known value",
-            std::make_shared<Storage>(), 0, ""};
-
+            nullptr, nullptr};
   Binding &binding = found->second;
-  if (binding.version != binding.storage->version)
-    builder.fail()
-        << "'" << name->text
-        << "' is read after an in-place write through another view of "
-           "it, which is not supported; save the program after "
-           "run_decompositions()";
-  if (!binding.weight.empty())
-    if (std::optional<Tensor> loaded =
-            weights.load(std::exchange(binding.weight, "")))
-      binding.datum = *loaded;
+  Storage *storage = binding.storage.get();
+  if (!storage)
+    return binding;
+  // A weight is read on first use.
+  if (!storage->tensor.value)
+    storage->tensor = weights.load(storage->weight).value_or(Tensor());
+  if (!builder.hasFailed() &&
+      (binding.version != storage->version || binding.datum.isNone()))
+    binding.datum = applyView(binding.view.get(), storage->tensor);
+  binding.version = storage->version;
   return binding;
 }
 
@@ -133,30 +143,36 @@ Datum GraphImporter::evaluate(Scope &scope, const pt2::Argument &argument) {
 
 /// The tracer has baked each recorded size into the nodes that follow, so the
 /// program is right only where the actual size agrees.
+void GraphImporter::checkRecorded(Expr actual, const pt2::Size &size) {
+  // The first node whose result has a symbol from data defines it.
+  signature.solve(size.text, actual);
+  std::optional<ParsedExpr> recorded =
+      expectedToOptional(signature.parse(size.text));
+  if (!recorded || recorded->value.isCondition())
+    builder.fail() << "cannot compute the size " << size.text
+                   << " from the inputs' sizes";
+  else
+    builder.require(
+        logicalOr(eq(actual, recorded->value), logicalNot(recorded->isDefined)),
+        "the export assumes this of the result's size");
+}
+
 void GraphImporter::checkRecorded(Tensor &tensor, const pt2::TensorMeta &meta) {
   if (tensor.shape.size() != meta.sizes.size() ||
       tensor.dtype != decodeDType(meta.dtype)) {
-    builder.fail() << "the result does not have the rank and dtype that the "
-                      "file records";
+    builder.fail()
+        << "the result does not have the rank and dtype that the file records";
     return;
   }
-  for (auto [size, text] : llvm::zip_equal(tensor.shape, meta.sizes)) {
-    std::optional<ParsedExpr> recorded =
-        expectedToOptional(signature.parse(text.text));
-    if (!recorded || recorded->value.isCondition()) {
-      builder.fail() << "cannot compute the size " << text.text
-                     << " from the inputs' sizes";
-      return;
-    }
-    builder.require(
-        logicalOr(eq(size, recorded->value), logicalNot(recorded->isDefined)),
-        "the export assumes this of the result's size");
-  }
+  for (auto [size, recorded] : llvm::zip_equal(tensor.shape, meta.sizes))
+    checkRecorded(size, recorded);
   tensor.shape = builder.simplify(tensor.shape);
 }
 
 void GraphImporter::bind(Scope &scope, const pt2::Argument &output,
                          Binding binding) {
+  if (builder.hasFailed())
+    return;
   if (const auto *names = output.getIf<pt2::Argument::List>()) {
     const auto *items = binding.datum.getIf<Datum::List>();
     if (!items || items->size() != names->size()) {
@@ -165,81 +181,138 @@ void GraphImporter::bind(Scope &scope, const pt2::Argument &output,
       return;
     }
     for (auto [name, item] : llvm::zip_equal(*names, *items))
-      bind(scope, name, {item, binding.storage, binding.version, ""});
+      bind(scope, name, item);
     return;
   }
   const auto *name = output.getIf<pt2::Name>();
-  if (!name)
+  // A result that inference has no use for is left unknown.
+  if (!name || binding.datum.isNone())
     return;
-  auto *tensor = std::get_if<Tensor>(&binding.datum.value);
-  if (const pt2::TensorMeta *meta = findMeta(scope.graph, output);
-      meta && tensor)
-    checkRecorded(*tensor, *meta);
-  if (!binding.storage)
-    binding.storage = std::make_shared<Storage>();
+  if (auto *tensor = std::get_if<Tensor>(&binding.datum.value)) {
+    if (const pt2::TensorMeta *meta = findMeta(scope.graph, output))
+      checkRecorded(*tensor, *meta);
+    if (!binding.storage)
+      binding.storage = std::make_shared<Storage>(Storage{*tensor, 0, "", ""});
+  }
+  auto recorded = scope.graph.integers.find(name->text);
+  if (const auto *integer = binding.datum.getIf<Expr>();
+      integer && !integer->isCondition() &&
+      recorded != scope.graph.integers.end())
+    signature.solve(recorded->second.text, *integer);
   scope.bindings[name->text] = std::move(binding);
+}
+
+void GraphImporter::write(const Binding &target, const Tensor &values) {
+  Storage &storage = *target.storage;
+  if (!storage.weight.empty() && weights.isShared(storage.weight))
+    builder.fail() << "the weight '" << storage.weight
+                   << "' is written to, but shares memory with another";
+  if (!storage.input.empty() && storage.dependsOnStrides)
+    signature.requireTracedLayout(storage.input);
+  storage.tensor =
+      writeThroughView(builder, target.view.get(), storage.tensor, values);
+  ++storage.version;
 }
 
 //===----------------------------------------------------------------------===//
 // Nodes
 //===----------------------------------------------------------------------===//
 
-void GraphImporter::importOperator(Scope &scope, const pt2::Node &node) {
-  const Operator &op = *findOperator(node);
+Call GraphImporter::getCall(Scope &scope, const pt2::Node &node) {
   Call call;
   for (const auto &[name, argument] : node.inputs)
     call.arguments[name] = evaluate(scope, argument);
-  pt2::Argument outputs = node.outputs.size() == 1
-                              ? node.outputs.front()
-                              : pt2::Argument{node.outputs};
+  pt2::Argument outputs = getOutputs(node);
   if (const pt2::TensorMeta *meta = findMeta(scope.graph, outputs)) {
     call.dtype = readDType(builder, *meta).value_or(call.dtype);
     call.rank = static_cast<int64_t>(meta->sizes.size());
   }
   if (const auto *list = outputs.getIf<pt2::Argument::List>())
     call.numResults = static_cast<int64_t>(list->size());
-  if (builder.hasFailed() || failed(op.bind(builder, call)))
-    return;
-  Binding result{op.lower(builder, call), nullptr, 0, ""};
-  if (builder.hasFailed() || node.outputs.empty())
-    return;
-
-  // An in-place view operator changes a shape and no data.
-  bool writes = !op.mayAlias && !OperatorTable::get().find(node.target);
-  if (writes || op.mayAlias) {
-    result.storage = getBinding(scope, node.inputs.front().argument).storage;
-    result.version =
-        writes ? ++result.storage->version : result.storage->version;
-  }
-  if (writes && result.storage->isExternal)
-    builder.fail() << "writing to an input or a buffer is not supported";
-  bind(scope, outputs, result);
-  if (writes)
-    bind(scope, node.inputs.front().argument, result);
+  return call;
 }
 
-void GraphImporter::importSubgraph(Scope &scope, const pt2::Node &node) {
-  // The settings come before the graph, and its operands after it.
-  ArrayRef<pt2::NamedArgument> inputs =
-      ArrayRef(node.inputs).drop_until([](const pt2::NamedArgument &input) {
-        return input.argument.getIf<std::shared_ptr<pt2::Graph>>() != nullptr;
-      });
-  const pt2::Graph *graph =
-      inputs.empty()
-          ? nullptr
-          : inputs.front().argument.getIf<std::shared_ptr<pt2::Graph>>()->get();
-  if (!graph || graph->inputs.size() + 1 != inputs.size()) {
-    builder.fail() << "the operands do not match the subgraph";
+Datum GraphImporter::lower(const Operator &op, Call &call) {
+  return builder.hasFailed() || failed(op.bind(builder, call))
+             ? Datum()
+             : op.lower(builder, call);
+}
+
+void GraphImporter::importOperator(Scope &scope, const pt2::Node &node) {
+  const Operator &op = *findOperator(node);
+  Call unbound = getCall(scope, node), call = unbound;
+  Datum result = lower(op, call);
+  pt2::Argument outputs = getOutputs(node);
+  if (builder.hasFailed() || node.outputs.empty())
+    return;
+  bind(scope, outputs, result);
+  // An in-place view operator changes a shape and no data.
+  bool writes = !op.mayAlias && !OperatorTable::get().find(node.target);
+  if (builder.hasFailed() || node.inputs.empty() || !(writes || op.mayAlias))
+    return;
+
+  const pt2::NamedArgument &self = node.inputs.front();
+  Binding source = getBinding(scope, self.argument);
+  const auto *list = outputs.getIf<pt2::Argument::List>();
+  for (auto [number, output] :
+       llvm::enumerate(list ? ArrayRef(*list) : ArrayRef(outputs))) {
+    const pt2::TensorMeta *from = findMeta(scope.graph, self.argument),
+                          *to = findMeta(scope.graph, output);
+    if (!source.storage || !from || !to)
+      continue;
+    Binding &binding = scope.bindings[output.getIf<pt2::Name>()->text];
+    if (writes) {
+      write(source, std::get<Tensor>(binding.datum.value));
+      binding.view = source.view;
+    } else if (Aliasing aliasing = findAliasing(node, *from, *to);
+               aliasing != Aliasing::Never) {
+      source.storage->dependsOnStrides |=
+          aliasing == Aliasing::WithTheseStrides;
+      auto apply = [this, &op, unbound, name = self.name,
+                    number = number](const Tensor &base) {
+        Call again = unbound;
+        again.arguments[name] = base;
+        again.dtype = base.dtype;
+        Datum views = lower(op, again);
+        const auto *items = views.getIf<Datum::List>();
+        return builder.hasFailed()
+                   ? base
+                   : std::get<Tensor>((items ? (*items)[number] : views).value);
+      };
+      binding.view = std::make_shared<View>(
+          View{source.view, apply, getShiftedDim(node, call)});
+    } else {
+      continue;
+    }
+    binding.storage = source.storage;
+    binding.version = source.storage->version;
+  }
+}
+
+void GraphImporter::importLayoutQuery(Scope &scope, const pt2::Node &node) {
+  Call call = getCall(scope, node);
+  const pt2::TensorMeta *meta =
+      node.inputs.empty() ? nullptr
+                          : findMeta(scope.graph, node.inputs.front().argument);
+  const auto *dim = call.has("dim") ? call.get("dim").getIf<Expr>() : nullptr;
+  if (builder.hasFailed() || !meta ||
+      (dim && (!dim->asInt64() || meta->strides.empty()))) {
+    builder.fail() << "needs a tensor and one of its dimensions";
     return;
   }
-  Scope inner{*graph, {}};
-  for (auto [name, operand] :
-       llvm::zip_equal(graph->inputs, inputs.drop_front()))
-    bind(inner, name, getBinding(scope, operand.argument));
-  importNodes(inner);
-  for (auto [name, result] : llvm::zip(node.outputs, graph->outputs))
-    if (!builder.hasFailed())
-      bind(scope, name, getBinding(inner, result));
+  auto rank = static_cast<int64_t>(meta->strides.size());
+  int64_t position = dim ? *mod(*dim, rank).asInt64() : rank;
+  Binding source = getBinding(scope, node.inputs.front().argument);
+  StringRef input = source.storage ? StringRef(source.storage->input) : "";
+  if (!input.empty() && !source.view)
+    return bind(scope, getOutputs(node), signature.getLayout(input)[position]);
+  // Most of these queries serve only an assert that the answer is not negative.
+  std::optional<ParsedExpr> recorded = expectedToOptional(
+      signature.parse((dim ? meta->strides[position] : meta->offset).text));
+  if (!recorded || recorded->value.isCondition() || !input.empty())
+    return bind(scope, getOutputs(node),
+                builder.context.createSize("the layout of a view"));
+  bind(scope, getOutputs(node), recorded->value);
 }
 
 void GraphImporter::importNodes(Scope &scope) {
@@ -248,35 +321,82 @@ void GraphImporter::importNodes(Scope &scope) {
       return;
     builder.builder.setLoc(locate(node, builder.builder.getContext()));
     if (isWrapper(node))
-      importSubgraph(scope, node);
+      importWrapper(scope, node);
+    else if (node.target == "higher_order.cond")
+      importCond(scope, node);
+    else if (node.target == "higher_order.while_loop")
+      importWhileLoop(scope, node);
+    else if (node.isCustom)
+      importCustomCall(scope, node);
+    else if (isLayoutQuery(node))
+      importLayoutQuery(scope, node);
     else
       importOperator(scope, node);
   }
 }
 
-std::optional<Datum::List> GraphImporter::run(const pt2::Program &program) {
+std::optional<GraphImporter::Outcome>
+GraphImporter::run(const pt2::Program &program) {
   Location file = builder.builder.getLoc();
   Scope scope{program.graph, {}};
+  SmallVector<std::shared_ptr<Storage>> externals;
+  // What a decomposed program calls the things that it mutates.
+  llvm::StringMap<pt2::Argument> mutables;
   for (auto [input, spec] :
-       llvm::zip_equal(program.graph.inputs, program.inputSpecs))
-    if (const auto *name = input.getIf<pt2::Name>())
-      scope.bindings[name->text] = {signature.getInputs().lookup(name->text),
-                                    std::make_shared<Storage>(Storage{0, true}),
-                                    0, spec.weight};
+       llvm::zip_equal(program.graph.inputs, program.inputSpecs)) {
+    const auto *name = input.getIf<pt2::Name>();
+    if (!name)
+      continue;
+    Binding &binding = scope.bindings[name->text];
+    binding.datum = signature.getInputs().lookup(name->text);
+    if (const auto *tensor = binding.datum.getIf<Tensor>())
+      binding.storage =
+          std::make_shared<Storage>(Storage{*tensor, 0, name->text, ""});
+    else if (!spec.target.empty())
+      binding.storage =
+          std::make_shared<Storage>(Storage{{}, 0, "", spec.target});
+    else
+      continue;
+    externals.push_back(binding.storage);
+    mutables[spec.target.empty() ? "user_input_mutation " + name->text
+                                 : spec.kind + "_mutation " + spec.target] =
+        input;
+  }
   importNodes(scope);
 
   builder.builder.setLoc(file);
-  Datum::List results;
+  Outcome outcome;
+  SmallVector<std::pair<Binding, Tensor>> mutations;
   for (auto [output, spec] :
        llvm::zip_equal(program.graph.outputs, program.outputSpecs)) {
     if (builder.hasFailed())
-      break;
-    if (spec.kind != "user_output")
+      return std::nullopt;
+    Binding binding = getBinding(scope, output);
+    auto target = mutables.find(spec.kind + " " + spec.target);
+    if (spec.kind == "user_output") {
+      outcome.outputs.push_back(binding.datum);
+      if (binding.storage && !binding.storage->input.empty())
+        outcome.exposedInputs.insert(binding.storage->input);
+    } else if (target != mutables.end() && binding.storage) {
+      mutations.emplace_back(getBinding(scope, target->second),
+                             std::get<Tensor>(binding.datum.value));
+    } else {
       builder.fail() << "an output of the kind " << spec.kind
                      << " is not supported";
-    results.push_back(evaluate(scope, output));
+    }
   }
-  return builder.hasFailed() ? std::nullopt : std::optional(results);
+  for (const auto &[target, values] : mutations)
+    if (const Tensor &old = target.storage->tensor; !builder.hasFailed())
+      write(target,
+            builder.expand(builder.convert(values, old.dtype), old.shape));
+  for (const std::shared_ptr<Storage> &storage : externals) {
+    if (storage->version == 0)
+      continue;
+    outcome.written.push_back(*storage);
+    if (!storage->input.empty())
+      outcome.exposedInputs.insert(storage->input);
+  }
+  return builder.hasFailed() ? std::nullopt : std::optional(outcome);
 }
 
 } // namespace symshape

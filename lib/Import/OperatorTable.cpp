@@ -158,7 +158,8 @@ const OperatorTable &OperatorTable::get() {
     for (auto *addFamily :
          {addAttentionOperators, addCreationOperators, addIndexingOperators,
           addMatmulOperators, addNormalizationOperators, addPointwiseOperators,
-          addReductionOperators, addSizeOperators, addViewOperators})
+          addReductionOperators, addSizeOperators, addViewOperators,
+          addDataSizeOperators, addScatterOperators, addSortOperators})
       addFamily(table);
     return table;
   }();

@@ -114,7 +114,7 @@ bool fromJSON(const json::Value &json, NamedArgument &named, json::Path path) {
 
 bool fromJSON(const json::Value &json, Size &size, json::Path path) {
   if (std::optional<int64_t> value = lookup(json, {"as_int"}).getAsInteger()) {
-    size.text = std::to_string(*value);
+    size = {std::to_string(*value), value};
     return true;
   }
   size.hint = lookup(json, {"as_expr", "hint", "as_int"}).getAsInteger();
@@ -134,7 +134,9 @@ bool fromJSON(const json::Value &json, Node &node, json::Path path) {
   if (!object || !object.map("target", node.target))
     return false;
   StringRef target = node.target;
-  target.consume_front("torch.ops.");
+  node.isCustom =
+      target.consume_front("torch.ops.") &&
+      !is_contained({"aten", "higher_order", "prims"}, target.split('.').first);
   target.consume_back(".default");
   node.target = target.str();
   node.stackTrace =
@@ -157,7 +159,9 @@ bool fromJSON(const json::Value &json, Spec &spec, json::Path path) {
   if (!choice)
     return false;
   spec.kind = choice->tag;
-  spec.weight = lookup(*choice->content, {spec.kind + "_name"})
+  StringRef subject = choice->tag;
+  subject.consume_back("_mutation");
+  spec.target = lookup(*choice->content, {subject.str() + "_name"})
                     .getAsString()
                     .value_or("");
   return true;
@@ -273,6 +277,12 @@ static Expected<json::Value> readJSON(const Archive &archive,
   if (!json)
     return createFileError(path, json.takeError());
   return json;
+}
+
+std::optional<SmallVector<int64_t>> getExample(ArrayRef<Size> sizes) {
+  if (!all_of(sizes, [](const Size &size) { return size.hint; }))
+    return std::nullopt;
+  return map_to_vector(sizes, [](const Size &size) { return *size.hint; });
 }
 
 Expected<Program> readProgram(const Archive &archive) {

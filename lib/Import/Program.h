@@ -41,6 +41,10 @@ struct Size {
   std::optional<int64_t> hint;
 };
 
+/// The sizes in the traced example; nothing if one depends on data.
+std::optional<llvm::SmallVector<int64_t>>
+getExample(llvm::ArrayRef<Size> sizes);
+
 struct TensorMeta {
   int64_t dtype = 0;
   int64_t layout = 0;
@@ -56,6 +60,8 @@ struct NamedArgument {
 struct Node {
   /// Without `torch.ops.` and `.default`.
   std::string target;
+  /// Whether it is from a library other than PyTorch's own.
+  bool isCustom = false;
   std::vector<NamedArgument> inputs;
   Argument::List outputs;
   std::string stackTrace;
@@ -72,8 +78,8 @@ struct Graph {
 struct Spec {
   /// Such as `user_input`, `parameter` or `buffer_mutation`.
   std::string kind;
-  /// The name of a weight in the model.
-  std::string weight;
+  /// The name of a weight in the model, or of an input that is mutated.
+  std::string target;
 };
 
 struct Range {

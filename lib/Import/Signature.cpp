@@ -13,6 +13,8 @@ using namespace mlir;
 
 namespace symshape {
 
+static constexpr int64_t kMaxBaseRank = 8;
+
 llvm::Expected<ParsedExpr> Signature::parse(StringRef text) {
   if (auto known = parsed.find(text); known != parsed.end())
     return known->second;
@@ -34,6 +36,11 @@ void Signature::addInput(func::FuncOp function, const std::string &name,
     (void)function.insertArgument(number, type, attributes, function.getLoc());
     return function.getArgument(number);
   };
+  auto setExample = [&](ArrayRef<pt2::Size> sizes) {
+    if (std::optional<SmallVector<int64_t>> example = pt2::getExample(sizes))
+      function.setArgAttr(function.getNumArguments() - 1, kExampleAttr,
+                          ir.getDenseI64ArrayAttr(*example));
+  };
   auto addName = [&](const Twine &suffix, Expr meaning) {
     for (const std::string &spelling : spellings)
       names.try_emplace((spelling + suffix).str(), meaning);
@@ -44,7 +51,7 @@ void Signature::addInput(func::FuncOp function, const std::string &name,
     Expr symbol = builder.context.createSymbol(
         name, builder.constant(INT64_MIN), builder.constant(INT64_MAX));
     builder.bind(symbol, addArgument(ir.getIndexType()));
-    builder.setHint(symbol, integer->second.hint);
+    setExample(integer->second);
     recordedSizes.emplace_back(symbol, integer->second.text);
     addName("", symbol);
     inputs[name] = symbol;
@@ -66,10 +73,11 @@ void Signature::addInput(func::FuncOp function, const std::string &name,
       continue;
     }
     tensor.shape.push_back(builder.context.createSize(name));
-    builder.setHint(tensor.shape.back(), size.hint);
+
     recordedSizes.emplace_back(tensor.shape.back(), size.text);
   }
   tensor.value = addArgument(builder.getType(tensor.shape, tensor.dtype));
+  setExample(meta->second.sizes);
   if (tensor.dtype == DType::UInt8)
     function.setArgAttr(function.getNumArguments() - 1, kUnsignedAttr,
                         ir.getUnitAttr());
@@ -77,36 +85,54 @@ void Signature::addInput(func::FuncOp function, const std::string &name,
     if (size.isSymbol())
       builder.bind(size, SymSizeOp::create(builder.builder, tensor.value, dim));
     addName(".size()[" + Twine(dim) + "]", size);
-    // Inputs are dense and in row-major order.
-    addName(
-        ".stride()[" + Twine(dim) + "]",
-        builder.context.getProduct(ArrayRef(tensor.shape).drop_front(dim + 1)));
   }
-  addName(".storage_offset()", builder.constant(0));
+  auto addQuery = [&](const Twine &suffix, Value answer) {
+    Expr symbol = builder.context.createSymbol(
+        name, builder.constant(INT64_MIN), builder.constant(INT64_MAX));
+    builder.bind(symbol, answer);
+    addName(suffix, symbol);
+    return symbol;
+  };
+  Shape &layout = layouts[name];
+  for (int64_t dim : llvm::seq(tensor.getRank()))
+    layout.push_back(
+        addQuery(".stride()[" + Twine(dim) + "]",
+                 SymStrideOp::create(builder.builder, tensor.value, dim)));
+  layout.push_back(
+      addQuery(".storage_offset()",
+               SymStorageOffsetOp::create(builder.builder, tensor.value)));
+  for (int64_t dim : llvm::seq(kMaxBaseRank))
+    baseOwners[addQuery(
+        "._base.size()[" + Twine(dim) + "]",
+        SymBaseSizeOp::create(builder.builder, tensor.value, dim))] = name;
   inputs[name] = tensor;
+}
+
+void Signature::solve(StringRef text, Expr actual, bool onlyBare) {
+  if (parsed.contains(text))
+    return;
+  Expr unknown = builder.context.createSymbol("unknown");
+  llvm::StringSet<> unbound;
+  std::optional<ParsedExpr> recorded =
+      expectedToOptional(parseExpr(text, builder.context, [&](StringRef name) {
+        if (Expr known = names.lookup(name))
+          return known;
+        unbound.insert(name);
+        return unknown;
+      }));
+  if (!recorded || unbound.size() != 1 || recorded->value.isCondition() ||
+      (onlyBare && recorded->value != unknown))
+    return;
+  auto [scale, rest] = dividePolynomials(recorded->value, unknown);
+  if (scale.isConstant() && !scale.is(0) && !rest.dependsOn(unknown))
+    names[unbound.begin()->getKey()] = floorDiv(actual - rest, scale);
 }
 
 void Signature::bindSymbols() {
   // A size such as `3*s0` gives its symbol only if none stands alone.
-  for (bool solvesDerived : {false, true}) {
-    for (auto [actual, text] : recordedSizes) {
-      Expr unknown = builder.context.createSymbol("unknown");
-      llvm::StringSet<> unbound;
-      std::optional<ParsedExpr> recorded = expectedToOptional(
-          parseExpr(text, builder.context, [&](StringRef name) {
-            if (Expr known = names.lookup(name))
-              return known;
-            unbound.insert(name);
-            return unknown;
-          }));
-      if (!recorded || unbound.size() != 1 || recorded->value.isCondition() ||
-          (!solvesDerived && recorded->value != unknown))
-        continue;
-      auto [scale, rest] = dividePolynomials(recorded->value, unknown);
-      if (scale.isConstant() && !scale.is(0) && !rest.dependsOn(unknown))
-        names[unbound.begin()->getKey()] = floorDiv(actual - rest, scale);
-    }
-  }
+  for (bool onlyBare : {true, false})
+    for (auto [actual, text] : recordedSizes)
+      solve(text, actual, onlyBare);
 
   for (auto [actual, text] : recordedSizes) {
     llvm::Expected<ParsedExpr> recorded = parse(text);
@@ -144,17 +170,83 @@ void Signature::guardRanges(const ImportOptions &options) {
   }
 }
 
-void Signature::guardRecorded() {
-  for (const std::string &text : program.guards) {
-    llvm::Expected<ParsedExpr> guard = parse(text);
-    if (!guard)
-      builder.fail() << "cannot enforce the recorded guard " << text << ": "
-                     << toString(guard.takeError());
+void Signature::guardRecorded(const std::string &text) {
+  llvm::Expected<ParsedExpr> guard = parse(text);
+  if (!guard)
+    builder.fail() << "cannot enforce the recorded guard " << text << ": "
+                   << toString(guard.takeError());
+  else
+    builder.require(logicalAnd(guard->isDefined, guard->value.isCondition()
+                                                     ? guard->value
+                                                     : ne(guard->value, 0)),
+                    "the export records this guard");
+}
+
+void Signature::requireTracedLayout(StringRef input) {
+  const pt2::TensorMeta &meta = program.graph.tensors.at(input.str());
+  Shape shape = inputs.at(input).getIf<Tensor>()->shape;
+  for (auto [size, actual, stride] :
+       llvm::zip(shape, getLayout(input), meta.strides))
+    if (std::optional<ParsedExpr> traced =
+            expectedToOptional(parse(stride.text));
+        traced && !traced->value.isCondition())
+      builder.require(logicalOr(le(size, 1), eq(actual, traced->value)),
+                      "the program depends on the strides that were traced");
+}
+
+void Signature::declareJagged(StringRef text) {
+  SmallVector<Tensor *> parts;
+  for (StringRef name : llvm::split(text, ':')) {
+    auto found = inputs.find(name.trim());
+    parts.push_back(found == inputs.end()
+                        ? nullptr
+                        : std::get_if<Tensor>(&found->second.value));
+    if (!parts.back()) {
+      builder.fail() << "'" << name << "' in '" << text
+                     << "' is not a tensor input; the inputs are "
+                     << llvm::join(inputs.keys(), ", ");
+      return;
+    }
+  }
+  if (parts.size() < 2 || parts.size() > 3 || parts[0]->shape.empty() ||
+      llvm::any_of(llvm::drop_begin(parts), [](Tensor *part) {
+        return part->getRank() != 1 || isFloat(part->dtype) ||
+               isUnsigned(part->dtype);
+      })) {
+    builder.fail() << "'" << text
+                   << "' must be values:offsets or values:offsets:lengths, "
+                      "with vectors of integers after the values";
+    return;
+  }
+  Tensor offsets = builder.convert(*parts[1], DType::Int64);
+  Value total = builder.build(parts[0]->shape.front());
+  Value lengths = parts.size() == 3
+                      ? builder.convert(*parts[2], DType::Int64).value
+                      : Value();
+  offsets.value =
+      RaggedOp::create(builder.builder, builder.builder.getType<RaggedType>(),
+                       offsets.value.getType(), offsets.value, total, lengths)
+          .getChecked();
+  *parts[1] = builder.convert(offsets, parts[1]->dtype);
+}
+
+void Signature::finish(func::FuncOp function,
+                       const llvm::StringSet<> &exposedInputs) {
+  for (const std::string &text : baseGuards) {
+    std::optional<ParsedExpr> guard = expectedToOptional(parse(text));
+    if (!guard || llvm::any_of(guard->value.getSymbols(), [&](Expr symbol) {
+          return exposedInputs.contains(baseOwners.lookup(symbol));
+        }))
+      guardRecorded(text);
+  }
+  for (Operation &op : llvm::make_early_inc_range(function.front())) {
+    if (!isa<SymStrideOp, SymStorageOffsetOp, SymBaseSizeOp>(op))
+      continue;
+    if (op.use_empty())
+      op.erase();
     else
-      builder.require(logicalAnd(guard->isDefined, guard->value.isCondition()
-                                                       ? guard->value
-                                                       : ne(guard->value, 0)),
-                      "the export records the guard " + text);
+      function.setArgAttr(cast<BlockArgument>(op.getOperand(0)).getArgNumber(),
+                          kStridedAttr, builder.builder.getUnitAttr());
   }
 }
 
@@ -177,8 +269,16 @@ LogicalResult Signature::declare(func::FuncOp function,
   }
   bindSymbols();
   guardRanges(options);
-  if (!options.deriveGuards)
-    guardRecorded();
+  for (const std::string &text : options.deriveGuards
+                                     ? ArrayRef<std::string>()
+                                     : ArrayRef(program.guards)) {
+    if (StringRef(text).contains("._base"))
+      baseGuards.push_back(text);
+    else
+      guardRecorded(text);
+  }
+  for (const std::string &text : options.jagged)
+    declareJagged(text);
   return failure(builder.hasFailed());
 }
 

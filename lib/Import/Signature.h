@@ -11,6 +11,8 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
+#include "llvm/ADT/StringSet.h"
+
 namespace symshape {
 
 /// Gives PyTorch's symbols their meaning in terms of the function's arguments.
@@ -25,15 +27,31 @@ public:
                               const ImportOptions &options);
   const llvm::StringMap<Datum> &getInputs() const { return inputs; }
 
-  /// Fails on a symbol that no input determines.
+  /// Enforces the recorded guards on the bases of these inputs, and marks the
+  /// inputs whose layout is asked for.
+  void finish(mlir::func::FuncOp function,
+              const llvm::StringSet<> &exposedInputs);
+
+  /// Fails on a symbol that has no meaning yet.
   llvm::Expected<ParsedExpr> parse(llvm::StringRef text);
+  /// If `text` is linear in one symbol with no meaning, gives it the one that
+  /// makes `text` equal `actual`. With `onlyBare`, `text` must be that symbol.
+  void solve(llvm::StringRef text, Expr actual, bool onlyBare = false);
+
+  /// An input's strides, and then its offset, as the caller passes them.
+  llvm::ArrayRef<Expr> getLayout(llvm::StringRef input) const {
+    return layouts.at(input);
+  }
+  /// Guards that an input lies in memory as it did when it was traced.
+  void requireTracedLayout(llvm::StringRef input);
 
 private:
   void addInput(mlir::func::FuncOp function, const std::string &name,
                 llvm::ArrayRef<std::string> spellings);
   void bindSymbols();
   void guardRanges(const ImportOptions &options);
-  void guardRecorded();
+  void guardRecorded(const std::string &text);
+  void declareJagged(llvm::StringRef text);
 
   const pt2::Program &program;
   TensorBuilder &builder;
@@ -41,6 +59,10 @@ private:
   /// Symbols such as `s0`, and what guards call a size.
   llvm::StringMap<Expr> names;
   llvm::StringMap<ParsedExpr> parsed;
+  llvm::StringMap<Shape> layouts;
+  /// The input that each symbol for a base's size belongs to.
+  llvm::DenseMap<Expr, std::string> baseOwners;
+  std::vector<std::string> baseGuards;
   /// Each dynamic input size, with the expression that is recorded for it.
   llvm::SmallVector<std::pair<Expr, llvm::StringRef>> recordedSizes;
 };

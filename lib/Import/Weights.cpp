@@ -95,6 +95,36 @@ std::optional<DType> readDType(TensorBuilder &builder,
   return std::nullopt;
 }
 
+bool Weights::isShared(const std::string &name) const {
+  return llvm::count_if(llvm::make_second_range(program.payloads),
+                        [&](const pt2::Payload &other) {
+                          return other.path == program.payloads.at(name).path;
+                        }) > 1;
+}
+
+ml_program::GlobalOp Weights::addGlobal(const std::string &name,
+                                        RankedTensorType type,
+                                        AsmResourceBlob data) {
+  const pt2::Payload &payload = program.payloads.at(name);
+  SmallVector<StringRef> names;
+  for (const auto &[otherName, other] : program.payloads)
+    if (other.isInStateDict && other.meta && other.path == payload.path &&
+        describeView(other) == describeView(payload))
+      names.push_back(otherName);
+  Operation *function = builder.builder.getBlock()->getParentOp();
+  // A name from the file never becomes a symbol.
+  std::string symbol =
+      "weight_" +
+      std::to_string(function->getBlock()->getOperations().size() - 1);
+  OpBuilder outside(function);
+  auto global = ml_program::GlobalOp::create(
+      outside, outside.getUnknownLoc(), symbol, type, /*is_mutable=*/false,
+      DenseResourceElementsAttr::get(type, symbol, std::move(data)),
+      outside.getStringAttr("private"));
+  global->setAttr(kWeightNamesAttr, outside.getStrArrayAttr(names));
+  return global;
+}
+
 std::optional<Tensor> Weights::load(const std::string &name) {
   auto fail = [&](const Twine &reason) {
     builder.fail() << "the weight '" << name << "' " << reason;
@@ -126,21 +156,16 @@ std::optional<Tensor> Weights::load(const std::string &name) {
     return fail(
         "has less data than its shape needs; was it on the meta device?");
 
-  SmallVector<StringRef> names;
-  for (const auto &[otherName, other] : program.payloads)
-    if (other.isInStateDict && other.meta && other.path == payload.path &&
-        describeView(other) == view)
-      names.push_back(otherName);
-  // A name from the file never becomes a symbol.
-  std::string symbol = "weight_" + std::to_string(loaded.size());
-  OpBuilder outside(builder.builder.getBlock()->getParentOp());
-  auto global = ml_program::GlobalOp::create(
-      outside, outside.getUnknownLoc(), symbol, type, /*is_mutable=*/false,
-      DenseResourceElementsAttr::get(type, symbol, std::move(*data)),
-      outside.getStringAttr("private"));
-  global->setAttr(kWeightNamesAttr, outside.getStrArrayAttr(names));
+  ml_program::GlobalOp global = globals.lookup(name);
+  if (!global || global.getType() != type ||
+      cast<DenseResourceElementsAttr>(global.getValueAttr()).getData() !=
+          data->getData()) {
+    if (global && payload.isInStateDict)
+      return fail("differs between the files, so they are not of one model");
+    global = globals[name] = addGlobal(name, type, std::move(*data));
+  }
   if (*dtype == DType::UInt8)
-    global->setAttr(kUnsignedAttr, outside.getUnitAttr());
+    global->setAttr(kUnsignedAttr, builder.builder.getUnitAttr());
 
   Value value = ml_program::GlobalLoadConstOp::create(
       builder.builder, type, SymbolRefAttr::get(global));

@@ -134,12 +134,21 @@ LogicalResult lowerTo(ModuleOp module, Stage stage,
   if (!processor)
     return report(module, processor.takeError());
   PassManager passes(module.getContext());
+  const SpecializePassOptions &specialize = options.specialize;
+  bool specializes = !specialize.required.empty() ||
+                     !specialize.examples.empty() ||
+                     !specialize.versions.empty() || !specialize.names.empty();
+  if (specializes || options.sizeOne != SizeOnePolicy::Exact)
+    buildPreparePipeline(passes, options.sizeOne);
+  if (specializes)
+    passes.addPass(createSpecializePass(specialize));
+
   switch (stage) {
   case Stage::SymShape:
     break;
   case Stage::Linalg:
     buildCheckPipeline(passes);
-    passes.addNestedPass<func::FuncOp>(createConvertSymShapeToLinalgPass());
+    passes.addPass(createConvertSymShapeToLinalgPass());
     break;
   case Stage::GPU:
     buildGPUPipeline(passes);
@@ -161,10 +170,15 @@ LogicalResult lowerTo(ModuleOp module, Stage stage,
   return passes.run(module);
 }
 
-LogicalResult compileToFile(ModuleOp module, StringRef path,
-                            const CompileOptions &options) {
-  if (failed(lowerTo(module, Stage::LLVM, options)))
-    return failure();
+std::string getExplanation(ModuleOp module) {
+  json::Value manifest = cantFail(
+      json::parse(module->getAttrOfType<StringAttr>(kManifestAttr).strref()));
+  return manifest.getAsObject()->getString("explanation")->str();
+}
+
+LogicalResult writeModel(ModuleOp module, StringRef path,
+                         const CompileOptions &options) {
+
   return report(module, Packager(module, options).run(path));
 }
 

@@ -30,18 +30,28 @@ using namespace mlir;
 
 namespace symshape {
 
-void buildCheckPipeline(OpPassManager &passes) {
+void buildPreparePipeline(OpPassManager &passes, SizeOnePolicy policy) {
+  passes.addPass(createLinkCustomCallsPass());
   passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   passes.addPass(createSymbolDCEPass());
+  passes.addPass(createBindLayoutsPass());
+  passes.addPass(createResolveSizeOnePass({policy}));
+  passes.addNestedPass<func::FuncOp>(createExpandDataOpsPass());
+}
+
+void buildCheckPipeline(OpPassManager &passes) {
+  buildPreparePipeline(passes, SizeOnePolicy::Exact);
   OpPassManager &function = passes.nest<func::FuncOp>();
   function.addPass(createInsertChecksPass());
   function.addPass(createDecomposePass());
   // For the bodies that decomposition has made.
   function.addPass(createInsertChecksPass());
+  function.addPass(createMinimizeGuardsPass());
   SimplifyPassOptions simplify;
   simplify.overflowRefuses = true;
   function.addPass(createSimplifyPass(simplify));
   function.addPass(createCSEPass());
+  passes.addPass(createPruneVersionsPass());
 }
 
 static void buildFusion(OpPassManager &passes) {
@@ -57,6 +67,8 @@ static void buildMemoryPlan(OpPassManager &passes) {
 void buildGPUPipeline(OpPassManager &passes) {
   buildCheckPipeline(passes);
   buildFusion(passes);
+  passes.addPass(createKeepSizesOnDevicePass());
+  passes.addPass(createSymbolDCEPass());
   passes.addPass(createConvertKernelsToGPUPass({/*detectCutLoops=*/true}));
   OpPassManager &kernel = passes.nest<gpu::GPUModuleOp>();
   kernel.addPass(createCanonicalizerPass());

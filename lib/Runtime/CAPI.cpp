@@ -61,13 +61,16 @@ int64_t symshapeGetNumInputs(const SymShapeModel *model) {
 }
 
 int64_t symshapeGetNumOutputs(const SymShapeModel *model) {
-  return static_cast<int64_t>(model->model->getManifest().outputs.size());
+  return static_cast<int64_t>(model->model->getManifest().numOutputs);
 }
 
 SymShapeTensor symshapeGetInputType(const SymShapeModel *model, int64_t input) {
   const TensorType &type = model->model->getManifest().inputs[input].type;
-  return {type.dtype->name, static_cast<int64_t>(type.shape.size()),
-          type.shape.data(), nullptr};
+  return makeDense(type, type.shape.data(), nullptr);
+}
+
+bool symshapeWritesInput(const SymShapeModel *model, int64_t input) {
+  return model->model->getManifest().inputs[input].isWritten;
 }
 
 SymShapeStatus symshapeCreateContext(const SymShapeModel *model,
@@ -76,8 +79,10 @@ SymShapeStatus symshapeCreateContext(const SymShapeModel *model,
   return catchErrors([&] {
     if (threads < 0)
       throw std::invalid_argument("the number of threads cannot be negative");
-    *context =
-        new SymShapeContext{model->model, Context(*model->model, threads)};
+    std::unique_ptr<SymShapeContext> created(
+        new SymShapeContext{model->model, Context(*model->model, threads)});
+    created->context.resetState();
+    *context = created.release();
   });
 }
 
@@ -86,5 +91,39 @@ void symshapeFreeContext(SymShapeContext *context) { delete context; }
 SymShapeStatus symshapeRun(SymShapeContext *context,
                            const SymShapeTensor *inputs, int64_t numInputs,
                            SymShapeTensor *outputs) {
-  return catchErrors([&] { context->context.run(inputs, numInputs, outputs); });
+  return catchErrors([&] {
+    context->context.call(Context::Mode::Run, inputs, numInputs, outputs);
+  });
+}
+
+SymShapeStatus symshapeInferShapes(SymShapeContext *context,
+                                   const SymShapeTensor *inputs,
+                                   int64_t numInputs, SymShapeTensor *outputs) {
+  return catchErrors([&] {
+    context->context.call(Context::Mode::InferShapes, inputs, numInputs,
+                          outputs);
+  });
+}
+
+SymShapeStatus symshapeResetState(SymShapeContext *context) {
+  return catchErrors([&] { context->context.resetState(); });
+}
+
+SymShapeCounters symshapeGetCounters(const SymShapeContext *context) {
+  return context->context.getCounters();
+}
+
+void symshapeRegisterOperator(const char *name, SymShapeOperator function,
+                              void *userData) {
+  registerOperator(name, {function, userData});
+}
+
+void *symshapeAllocateResult(SymShapeCall *call, int64_t result,
+                             const char *dtype, int64_t rank,
+                             const int64_t *shape) {
+  return call->allocate(result, dtype, rank, shape);
+}
+
+SymShapeStatus symshapeLoadPlugin(const char *path) {
+  return catchErrors([&] { loadPlugin(path); });
 }

@@ -11,6 +11,9 @@ add_library(SymShapeRuntime SHARED
   Manifest.cpp
   Model.cpp
   NativeLibrary.cpp
+  Operators.cpp
+  Pool.cpp
+  Views.cpp
   Vulkan/VulkanDevice.cpp)
 set_target_properties(SymShapeRuntime PROPERTIES
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)

@@ -11,86 +11,29 @@ using std::to_string;
 namespace symshape::runtime {
 
 //===----------------------------------------------------------------------===//
-// Refusals
-//===----------------------------------------------------------------------===//
-
-static std::string describeSize(const Input &input, int64_t dim, int64_t size) {
-  return "input '" + input.name + "' dimension " + to_string(dim) + " is " +
-         to_string(size);
-}
-
-/// Returns the size of the data.
-static size_t checkType(const Input &input, const SymShapeTensor &tensor) {
-  auto refuse = [&](const std::string &found, const std::string &condition) {
-    return Refusal(found + ", but the model requires " + condition +
-                   " (it takes " + input.type.str() + ")");
-  };
-  auto rank = static_cast<int64_t>(input.type.shape.size());
-  if (tensor.rank != rank)
-    throw refuse("input '" + input.name + "' has rank " +
-                     to_string(tensor.rank),
-                 "rank " + to_string(rank));
-  if (std::string_view(tensor.dtype) != input.type.dtype->name)
-    throw refuse("input '" + input.name + "' has dtype " + tensor.dtype,
-                 "dtype " + std::string(input.type.dtype->name));
-  for (int64_t dim = 0; dim < rank; ++dim) {
-    int64_t fixed = input.type.shape[dim];
-    if (fixed >= 0 && tensor.shape[dim] != fixed)
-      throw refuse(describeSize(input, dim, tensor.shape[dim]),
-                   input.name + ".shape[" + to_string(dim) +
-                       "] == " + to_string(fixed));
-  }
-  if (std::optional<size_t> bytes = input.type.countBytes(tensor.shape))
-    return *bytes;
-  throw refuse("input '" + input.name + "' has an impossible shape",
-               "sizes and element counts from 0 to 2^48 - 1");
-}
-
-static std::string describeFailure(const Check &check, const Manifest &manifest,
-                                   const SymShapeTensor *arguments) {
-  if (check.subjects.empty())
-    return "a check failed: " + check.reason;
-  std::string found;
-  for (auto [number, dim] : check.subjects) {
-    const Input &input = manifest.inputs.at(number);
-    found += found.empty() ? "" : " and ";
-    if (dim >= 0) {
-      found += describeSize(input, dim, arguments[number].shape[dim]);
-      continue;
-    }
-    int64_t value = 0;
-    std::memcpy(&value, arguments[number].data, input.type.dtype->bytes);
-    int64_t unused = 64 - 8 * input.type.dtype->bytes;
-    value =
-        static_cast<int64_t>(static_cast<uint64_t>(value) << unused) >> unused;
-    found += "input '" + input.name + "' is " + to_string(value);
-  }
-  return found + ", but the model requires " + check.condition + " (" +
-         check.reason + ")";
-}
-
-//===----------------------------------------------------------------------===//
 // Calls from the host function
 //===----------------------------------------------------------------------===//
 
 template <auto Method, typename... Arguments>
 auto Context::callback(abi::HostCall *call, Arguments... arguments) {
   auto *context = static_cast<Context *>(call);
+  using Result = decltype((context->*Method)(arguments...));
   try {
-    return (context->*Method)(arguments...);
+    return context->pendingError ? Result() : (context->*Method)(arguments...);
   } catch (...) {
     context->pendingError = std::current_exception();
-    return decltype((context->*Method)(arguments...))();
+    return Result();
   }
 }
 
 abi::Address Context::reserve(Buffer &buffer, size_t size,
                               Visibility visibility) {
-  if (!buffer.owner || buffer.size < size) {
+  if (mode == Mode::Run && (!buffer.owner || buffer.size < size)) {
     buffer = {};
     // The margin spares a size that grows with each call most reallocations.
-    size_t margin = outputVisibility == Visibility::Shared ? size / 8 : 0;
+    size_t margin = version == &manifest.initializer ? 0 : size / 8;
     buffer = device.allocate(size + margin, visibility);
+    ++counters.allocations;
   }
   return buffer.address;
 }
@@ -100,20 +43,152 @@ abi::Address Context::onReserveArena(int64_t bytes) {
 }
 
 abi::Address Context::onAllocateOutput(int64_t number, const int64_t *sizes) {
-  const TensorType &type = (*outputTypes)[number];
+  const Result &result = version->results[number];
   Output &output = outputs[number];
-  output.shape.assign(sizes, sizes + type.shape.size());
-  std::optional<size_t> bytes = type.countBytes(sizes);
+  output.shape.assign(sizes, sizes + result.type.shape.size());
+  std::optional<size_t> bytes = result.type.countBytes(sizes);
   if (!bytes)
     throw Refusal("output " + to_string(number) +
                   " would have a size of 2^48 or more");
-  return reserve(output.buffer, *bytes, outputVisibility);
+  if (result.writes &&
+      output.shape != boundInputs[*result.writes].view.getShape())
+    throw Refusal("the new value of input '" +
+                  manifest.inputs[*result.writes].name +
+                  "' must have its shape");
+  if (!result.state)
+    return reserve(output.buffer, *bytes,
+                   version == &manifest.initializer ? Visibility::DeviceOnly
+                                                    : Visibility::Shared);
+  if (output.shape !=
+      manifest.weights[manifest.implicit[*result.state].source].type.shape)
+    throw Refusal("state must keep its shape");
+  states[*result.state].isReplaced = true;
+  return reserve(states[*result.state].next, *bytes, Visibility::DeviceOnly);
 }
 
-void Context::onDispatch(int64_t kernel, int64_t tasks, int64_t work,
-                         const int64_t *slots, int64_t numSlots) {
-  schedule.launches.push_back({kernel, tasks, work, schedule.slots.size()});
-  schedule.slots.insert(schedule.slots.end(), slots, slots + numSlots);
+abi::Address Context::onAllocate(int64_t bytes, int64_t isHostVisible) {
+  if (mode != Mode::Run)
+    return 0;
+  return pool
+      .allocate(bytes,
+                isHostVisible ? Visibility::Shared : Visibility::DeviceOnly)
+      .address;
+}
+
+void Context::onAddReferences(abi::Address address, int64_t count) {
+  pool.addReferences(address, count);
+}
+
+void Context::onLaunch(int64_t number) {
+  if (mode != Mode::Run)
+    return;
+  const Sequence &sequence = manifest.sequences[number];
+  hasLaunched = isBusy = true;
+  firstOpenCheck = std::min(firstOpenCheck, sequence.front().firstCheck);
+  endOpenCheck = std::max(endOpenCheck, sequence.back().endCheck);
+  queue->launch(sequence, values, statusBuffer.address);
+}
+
+void Context::wait() {
+  if (!std::exchange(isBusy, false))
+    return;
+  ++counters.waits;
+  queue->wait();
+  auto *reports = reinterpret_cast<abi::CheckStatus *>(statusBuffer.host);
+  for (size_t check = firstOpenCheck; check < endOpenCheck; ++check) {
+    auto [code, value] = reports[check];
+    if (code != abi::CheckStatus::Passed)
+      throw Refusal(
+          (code == abi::CheckStatus::Failed
+               ? "a check failed: "
+               : "a check failed on the value " + to_string(value) + ": ") +
+          manifest.kernelChecks[check]);
+  }
+  firstOpenCheck = SIZE_MAX;
+  endOpenCheck = 0;
+}
+
+char *Context::findOnHost(abi::Address address) const {
+  if (device.sharesHostMemory())
+    return reinterpret_cast<char *>(address);
+  if (const Buffer *buffer = pool.find(address))
+    return buffer->host;
+  for (const BoundInput &input : boundInputs)
+    if (input.staged.address == address)
+      return input.staged.host;
+  for (const Output &output : outputs)
+    if (output.buffer.address == address)
+      return output.buffer.host;
+  throw std::logic_error("the host cannot reach a buffer that it must read");
+}
+
+abi::Address Context::onRead(abi::Address address) {
+  if (mode != Mode::Run)
+    return 0;
+  wait();
+  return reinterpret_cast<abi::Address>(findOnHost(address));
+}
+
+int64_t Context::onCallOperator(int64_t number, int64_t *slots) {
+  if (mode != Mode::Run)
+    return 0;
+  wait();
+  runtime::callOperator(
+      model.getOperator(number), manifest.operators[number], slots, pool,
+      [this](abi::Address address) { return findOnHost(address); },
+      operatorArguments);
+  return 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Inputs
+//===----------------------------------------------------------------------===//
+
+void Context::bindInput(size_t number, const SymShapeTensor &tensor) {
+  const Input &input = manifest.inputs[number];
+  size_t bytes = checkType(input, tensor);
+  int64_t itemBytes = input.type.dtype->bytes;
+  char *start = static_cast<char *>(tensor.data) + tensor.offset * itemBytes;
+  auto &[view, staged] = boundInputs[number];
+  if (writesInputs || tensor.strides || !device.sharesHostMemory())
+    view.assign(tensor, itemBytes);
+
+  int64_t &slot = inputSlots.emplace_back();
+  if (input.isScalar) {
+    std::memcpy(&slot, start, bytes);
+  } else if (mode == Mode::Run) {
+    if (device.sharesHostMemory() && (!tensor.strides || view.isDense())) {
+      slot = reinterpret_cast<int64_t>(start);
+    } else {
+      slot = static_cast<int64_t>(reserve(staged, bytes, Visibility::Shared));
+      view.copyTo(staged.host);
+    }
+  }
+  inputSlots.insert(inputSlots.end(), tensor.shape, tensor.shape + tensor.rank);
+}
+
+/// A written input gets its new value when the call ends. Eager PyTorch would
+/// see that sooner through memory that is shared.
+void Context::checkWrittenInput(size_t number,
+                                const SymShapeTensor &tensor) const {
+  auto refuse = [&](const std::string &reason) {
+    return Refusal("the model writes to input '" +
+                   manifest.inputs[number].name + "', which " + reason);
+  };
+  const View &view = boundInputs[number].view;
+  if (view.overlapsItself())
+    throw refuse("may hold one element in several places");
+  for (size_t other = 0; other < boundInputs.size(); ++other)
+    if (other != number && view.overlaps(boundInputs[other].view))
+      throw refuse("overlaps input '" + manifest.inputs[other].name +
+                   "' in memory");
+  if (!tensor.base)
+    return;
+  const abi::DType *dtype = abi::findDType(tensor.base->dtype);
+  View base;
+  base.assign(*tensor.base, dtype ? dtype->bytes : 0);
+  if (!view.isWithin(base))
+    throw refuse("does not lie within its base");
 }
 
 //===----------------------------------------------------------------------===//
@@ -123,86 +198,160 @@ void Context::onDispatch(int64_t kernel, int64_t tasks, int64_t work,
 Context::Context(const Model &model, unsigned threads)
     : abi::HostCall(), model(model), manifest(model.getManifest()),
       device(model.getDevice()), queue(device.createQueue(threads)),
-      statusBuffer(
-          device.allocate(manifest.checks.size() * sizeof(abi::CheckStatus),
-                          Visibility::Shared)),
-      stagedInputs(manifest.inputs.size()) {
-  status = statusBuffer.address;
+      pool(device), statusBuffer(device.allocate(manifest.kernelChecks.size() *
+                                                     sizeof(abi::CheckStatus),
+                                                 Visibility::Shared)),
+      boundInputs(manifest.inputs.size()), valueTable(manifest.numValues),
+      states(manifest.implicit.size()),
+      writesInputs(
+          std::any_of(manifest.inputs.begin(), manifest.inputs.end(),
+                      [](const Input &input) { return input.isWritten; })) {
+  std::memset(statusBuffer.host, 0, statusBuffer.size);
+  std::copy(model.getGlobals().begin(), model.getGlobals().end(),
+            valueTable.begin());
+  values = valueTable.data();
   reserveArena = callback<&Context::onReserveArena>;
   allocateOutput = callback<&Context::onAllocateOutput>;
-  dispatch = callback<&Context::onDispatch>;
+  allocate = callback<&Context::onAllocate>;
+  addReferences = callback<&Context::onAddReferences>;
+  launch = callback<&Context::onLaunch>;
+  read = callback<&Context::onRead>;
+  callOperator = callback<&Context::onCallOperator>;
 }
 
-void Context::bindInput(size_t number, const SymShapeTensor &tensor) {
-  size_t bytes = checkType(manifest.inputs[number], tensor);
-  int64_t &slot = inputSlots.emplace_back();
-  if (manifest.inputs[number].isScalar) {
-    std::memcpy(&slot, tensor.data, bytes);
-  } else if (device.sharesHostMemory()) {
-    slot = reinterpret_cast<int64_t>(tensor.data);
-    for (Output &output : outputs)
-      if (static_cast<abi::Address>(slot) - output.buffer.address <
-          output.buffer.size)
-        std::swap(output.buffer, output.spare);
-  } else {
-    Buffer &staged = stagedInputs[number];
-    slot = static_cast<int64_t>(reserve(staged, bytes, Visibility::Shared));
-    std::copy_n(static_cast<const char *>(tensor.data), bytes, staged.host);
-  }
-  inputSlots.insert(inputSlots.end(), tensor.shape, tensor.shape + tensor.rank);
+void Context::resetState() {
+  for (size_t number = 0; number < states.size(); ++number)
+    if (const Implicit &implicit = manifest.implicit[number];
+        implicit.kind == Implicit::State)
+      states[number].current = device.upload(
+          *manifest.weights[implicit.source].data, /*isWritable=*/true);
 }
 
-void Context::execute(abi::HostFunction function,
-                      const std::vector<TensorType> &types,
-                      const SymShapeTensor *arguments) {
+SymShapeCounters Context::getCounters() const {
+  return {counters.waits, counters.allocations + pool.numAllocations,
+          queue->numRecordings};
+}
+
+std::string Context::describeFailure(const Check &check) const {
+  if (check.subjects.empty())
+    return "a check failed: " + check.reason;
+  std::string found;
+  const int64_t *value = values + model.getGlobals().size();
+  for (const std::string &subject : check.subjects)
+    found +=
+        (found.empty() ? "" : " and ") + subject + " is " + to_string(*value++);
+  return found + ", but the model requires " + check.condition + " (" +
+         check.reason + ")";
+}
+
+const Check *Context::execute(abi::HostFunction function, const Version &next) {
   inputs = inputSlots.data();
-  globals = model.getGlobals();
-  outputTypes = &types;
-  outputs.resize(types.size());
-  schedule.launches.clear();
-  schedule.slots.clear();
-  int64_t refusal = function(this);
-  std::exception_ptr error = std::exchange(pendingError, nullptr);
-  if (refusal != abi::kAccepted)
-    throw Refusal(
-        describeFailure(manifest.checks.at(refusal), manifest, arguments));
-  if (error)
-    std::rethrow_exception(error);
+  version = &next;
+  outputs.resize(std::max(outputs.size(), next.results.size()));
+  if (mode != Mode::Run)
+    for (size_t number = 0; number < next.results.size(); ++number)
+      outputs[number].shape = next.results[number].type.shape;
+  for (State &state : states)
+    state.isReplaced = false;
+  pool.reset();
 
-  auto *reports = reinterpret_cast<abi::CheckStatus *>(statusBuffer.host);
-  std::fill_n(reports, manifest.checks.size(), abi::CheckStatus{});
-  queue->run(schedule);
-  for (size_t check = 0; check < manifest.checks.size(); ++check) {
-    auto [code, value] = reports[check];
-    if (code != abi::CheckStatus::Passed)
-      throw Refusal(
-          (code == abi::CheckStatus::Failed
-               ? "a check failed: "
-               : "a check failed on the value " + to_string(value) + ": ") +
-          manifest.checks[check].reason);
-  }
+  int64_t status = function(this);
+  if (std::exception_ptr error = std::exchange(pendingError, nullptr))
+    std::rethrow_exception(error);
+  // A kernel's check may have come first, and be the cause.
+  wait();
+  return status < 0 ? nullptr : &manifest.checks.at(status);
 }
 
-void Context::run(const SymShapeTensor *arguments, size_t count,
-                  SymShapeTensor *results) {
+void Context::runSomeVersion() {
+  std::string reasons;
+  for (const Version &next : manifest.versions) {
+    const Check *failed =
+        execute(model.getVersion(&next - manifest.versions.data()), next);
+    if (!failed)
+      return;
+    if (!failed->chooses || hasLaunched ||
+        (&next == &manifest.versions.back() && next.purpose.empty()))
+      throw Refusal(describeFailure(*failed));
+  }
+  // Messages are slow to make, so they take a second round.
+  for (const Version &next : manifest.versions)
+    reasons +=
+        "\n  for " + (next.purpose.empty() ? "any other input" : next.purpose) +
+        ": " +
+        describeFailure(
+            *execute(model.getVersion(&next - manifest.versions.data()), next));
+  throw Refusal("no version takes these inputs" + reasons);
+}
+
+void Context::commit() {
+  for (State &state : states)
+    if (state.isReplaced)
+      std::swap(state.current, state.next);
+  for (size_t number = 0; number < version->results.size(); ++number)
+    if (std::optional<size_t> input = version->results[number].writes)
+      boundInputs[*input].view.copyFrom(outputs[number].buffer.host);
+}
+
+void Context::call(Mode wanted, const SymShapeTensor *arguments, size_t count,
+                   SymShapeTensor *results) {
   if (count != manifest.inputs.size())
     throw Refusal("the model takes " + to_string(manifest.inputs.size()) +
                   " inputs, but got " + to_string(count));
+  mode = wanted;
+  hasLaunched = false;
   inputSlots.clear();
   for (size_t number = 0; number < count; ++number)
     bindInput(number, arguments[number]);
-  execute(model.getEntry(), manifest.outputs, arguments);
-  for (size_t number = 0; number < outputs.size(); ++number) {
-    const Output &output = outputs[number];
-    results[number] = {manifest.outputs[number].dtype->name,
-                       static_cast<int64_t>(output.shape.size()),
-                       output.shape.data(), output.buffer.host};
+  for (size_t number = 0; number < count && mode == Mode::Run; ++number)
+    if (manifest.inputs[number].isWritten)
+      checkWrittenInput(number, arguments[number]);
+  for (Output &output : outputs)
+    if (mode == Mode::Run &&
+        std::any_of(
+            arguments, arguments + count, [&](const SymShapeTensor &tensor) {
+              return reinterpret_cast<uintptr_t>(tensor.data) -
+                         reinterpret_cast<uintptr_t>(output.buffer.host) <
+                     output.buffer.size;
+            }))
+      std::swap(output.buffer, output.spare);
+  for (size_t number = 0; number < states.size(); ++number) {
+    const Implicit &implicit = manifest.implicit[number];
+    inputSlots.push_back(
+        implicit.kind == Implicit::State
+            ? static_cast<int64_t>(states[number].current.address)
+            : readLayout(implicit, arguments[implicit.source]));
   }
+
+  try {
+    runSomeVersion();
+  } catch (const std::exception &error) {
+    queue->discard();
+    isBusy = false;
+    std::memset(statusBuffer.host, 0, statusBuffer.size);
+    if (!hasLaunched || !version->updatesInPlace)
+      throw;
+    std::string message =
+        error.what() +
+        std::string("; the model's state is half updated, and must be reset");
+    if (dynamic_cast<const Refusal *>(&error))
+      throw Refusal(message);
+    throw std::runtime_error(message);
+  }
+
+  if (mode == Mode::Run)
+    commit();
+  for (size_t number = 0; number < version->results.size(); ++number)
+    if (const Result &result = version->results[number];
+        !result.writes && !result.state)
+      *results++ =
+          makeDense(result.type, outputs[number].shape.data(),
+                    mode == Mode::Run ? outputs[number].buffer.host : nullptr);
 }
 
 std::vector<Buffer> Context::initialize(abi::HostFunction initializer) {
-  outputVisibility = Visibility::DeviceOnly;
-  execute(initializer, manifest.derived, nullptr);
+  if (const Check *failed = execute(initializer, manifest.initializer))
+    throw std::runtime_error(failed->reason);
   std::vector<Buffer> results;
   results.reserve(outputs.size());
   for (Output &output : outputs)

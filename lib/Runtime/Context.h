@@ -4,15 +4,9 @@
 #define SYMSHAPE_LIB_RUNTIME_CONTEXT_H
 
 #include "Model.h"
-
-#include <stdexcept>
+#include "Views.h"
 
 namespace symshape::runtime {
-
-/// The inputs are outside the model's contract.
-struct Refusal : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
 
 /// Buffers only grow, so a call no larger than an earlier one allocates
 /// nothing.
@@ -20,41 +14,75 @@ class Context : private abi::HostCall {
 public:
   Context(const Model &model, unsigned threads);
 
-  void run(const SymShapeTensor *arguments, size_t count,
-           SymShapeTensor *results);
+  enum class Mode : uint8_t { Run, InferShapes };
+  void call(Mode wanted, const SymShapeTensor *arguments, size_t count,
+            SymShapeTensor *results);
+  void resetState();
+  SymShapeCounters getCounters() const;
+
   /// Runs the model's initializer, and gives away its results.
   std::vector<Buffer> initialize(abi::HostFunction initializer);
 
 private:
+  struct BoundInput {
+    /// Set if the model writes to any input, or cannot use this one as it is.
+    View view;
+    Buffer staged;
+  };
   struct Output {
     std::vector<int64_t> shape;
     /// The spare takes over while the other is an input.
     Buffer buffer, spare;
+  };
+  struct State {
+    Buffer current, next;
+    bool isReplaced = false;
   };
 
   template <auto Method, typename... Arguments>
   static auto callback(abi::HostCall *call, Arguments... arguments);
   abi::Address onReserveArena(int64_t bytes);
   abi::Address onAllocateOutput(int64_t number, const int64_t *sizes);
-  void onDispatch(int64_t kernel, int64_t tasks, int64_t work,
-                  const int64_t *slots, int64_t numSlots);
+  abi::Address onAllocate(int64_t bytes, int64_t isHostVisible);
+  void onAddReferences(abi::Address address, int64_t count);
+  void onLaunch(int64_t number);
+  abi::Address onRead(abi::Address address);
+  int64_t onCallOperator(int64_t number, int64_t *slots);
 
   abi::Address reserve(Buffer &buffer, size_t size, Visibility visibility);
+  char *findOnHost(abi::Address address) const;
+  void wait();
+
   void bindInput(size_t number, const SymShapeTensor &tensor);
-  void execute(abi::HostFunction function, const std::vector<TensorType> &types,
-               const SymShapeTensor *arguments);
+  void checkWrittenInput(size_t number, const SymShapeTensor &tensor) const;
+  /// The check that refuses the inputs; null if none does.
+  const Check *execute(abi::HostFunction function, const Version &next);
+  std::string describeFailure(const Check &check) const;
+  void runSomeVersion();
+  void commit();
 
   const Model &model;
   const Manifest &manifest;
   const Device &device;
   std::unique_ptr<Queue> queue;
+  Pool pool;
   Buffer arena, statusBuffer;
-  std::vector<Buffer> stagedInputs;
-  std::vector<int64_t> inputSlots;
+  std::vector<BoundInput> boundInputs;
+  std::vector<int64_t> inputSlots, valueTable;
   std::vector<Output> outputs;
-  const std::vector<TensorType> *outputTypes = nullptr;
-  Visibility outputVisibility = Visibility::Shared;
-  Schedule schedule;
+  /// One for each implicit input, used or not.
+  std::vector<State> states;
+  std::vector<SymShapeArgument> operatorArguments;
+  bool writesInputs;
+  SymShapeCounters counters{};
+
+  // Of the current call.
+  Mode mode = Mode::Run;
+  const Version *version = nullptr;
+  bool hasLaunched = false;
+  /// The kernels' checks that may have been set since the last wait.
+  size_t firstOpenCheck = SIZE_MAX, endOpenCheck = 0;
+  bool isBusy = false;
   /// What a callback could not throw through compiled code.
   std::exception_ptr pendingError;
 };

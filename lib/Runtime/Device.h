@@ -20,25 +20,32 @@ struct Buffer {
 
 enum class Visibility : uint8_t { DeviceOnly, Shared };
 
-struct Launch {
-  int64_t kernel, tasks, work;
-  /// Where its arguments start in `Schedule::slots`.
-  size_t firstSlot;
-};
-
-/// The launches of one call. Each may read what the earlier ones wrote.
-struct Schedule {
-  std::vector<Launch> launches;
-  std::vector<int64_t> slots;
-};
-
 /// Belongs to one context.
 class Queue {
 public:
   virtual ~Queue() = default;
+
+  /// May return before the kernels have run, but is done with `values`.
+  /// `status` is the address of the first `CheckStatus`.
+  virtual void launch(const Sequence &sequence, const int64_t *values,
+                      abi::Address status) = 0;
   /// Returns when the host can read the results.
-  virtual void run(const Schedule &schedule) = 0;
+  virtual void wait() {}
+  /// Forgets the launches that have not started.
+  virtual void discard() {}
+
+  int64_t numRecordings = 0;
 };
+
+/// Writes the slots of a launch, and returns their end.
+inline int64_t *gatherSlots(const Launch &launch, const int64_t *values,
+                            abi::Address status, int64_t *slots) {
+  *slots++ = static_cast<int64_t>(status +
+                                  launch.firstCheck * sizeof(abi::CheckStatus));
+  for (uint32_t position : launch.arguments)
+    *slots++ = values[position];
+  return slots;
+}
 
 /// A device with one model's kernels on it. All contexts share it.
 class Device {
@@ -47,8 +54,8 @@ public:
   /// Whether kernels can use any host pointer as an address.
   virtual bool sharesHostMemory() const = 0;
   virtual Buffer allocate(size_t size, Visibility visibility) const = 0;
-  /// The result may refer to `data`.
-  virtual Buffer upload(std::string_view data) const = 0;
+  /// Unless kernels are to write to it, the result may refer to `data`.
+  virtual Buffer upload(std::string_view data, bool isWritable) const = 0;
   virtual std::unique_ptr<Queue> createQueue(unsigned threads) const = 0;
 };
 

@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include <sstream>
+#include <map>
 
 using nlohmann::json;
 
@@ -43,6 +43,43 @@ static TensorType readType(const json &entry) {
   return {dtype, entry.at("shape")};
 }
 
+template <typename Reader>
+static auto readEach(const json &entries, Reader read) {
+  std::vector<decltype(read(entries))> items;
+  for (const json &entry : entries)
+    items.push_back(read(entry));
+  return items;
+}
+
+static Input readInput(const json &entry) {
+  return {entry.at("name"), readType(entry), entry.at("scalar")};
+}
+
+static Implicit readImplicit(const json &entry) {
+  static const std::map<std::string, Implicit::Kind> kKinds = {
+      {"stride", Implicit::Stride},
+      {"offset", Implicit::Offset},
+      {"base_size", Implicit::BaseSize},
+      {"state", Implicit::State}};
+  return {kKinds.at(entry.at("kind")), entry.at("source"), entry.at("dim")};
+}
+
+static Result readResult(const json &entry) {
+  auto readNumber = [&](const char *key) {
+    return entry.contains(key) ? std::optional(entry[key].get<size_t>())
+                               : std::nullopt;
+  };
+  return {readType(entry), readNumber("writes"), readNumber("state")};
+}
+
+static Sequence readSequence(const json &entries) {
+  return readEach(entries, [](const json &entry) {
+    return Launch{entry.at("kernel"),       entry.at("checks").at(0),
+                  entry.at("checks").at(1), entry.at("tasks"),
+                  entry.at("work"),         entry.at("arguments")};
+  });
+}
+
 template <typename T>
 static T readStart(const MappedFile &file) {
   T value;
@@ -73,23 +110,40 @@ Manifest::Manifest(const MappedFile &file) try {
   target = root.at("target");
   cpu = root.at("cpu");
   library = readSection(root.at("library"));
-  for (const json &input : root.at("inputs"))
-    inputs.push_back({input.at("name"), readType(input), input.at("scalar")});
-  for (const json &output : root.at("outputs"))
-    outputs.push_back(readType(output));
-  for (const json &result : root.at("derived"))
-    derived.push_back(readType(result));
+  explanation = root.at("explanation");
+  inputs = readEach(root.at("inputs"), readInput);
+  implicit = readEach(root.at("implicit"), readImplicit);
+  versions = readEach(root.at("versions"), [](const json &entry) {
+    return Version{entry.at("purpose"),
+                   readEach(entry.at("results"), readResult),
+                   entry.at("updates_in_place")};
+  });
+  for (const Version &version : versions) {
+    numOutputs = 0;
+    for (const Result &result : version.results) {
+      numOutputs += !result.writes && !result.state;
+      if (result.writes)
+        inputs.at(*result.writes).isWritten = true;
+    }
+  }
+  initializer.results = readEach(root.at("derived"), readResult);
+  numValues = root.at("values");
+  kernelChecks = root.at("kernel_checks");
+  sequences = readEach(root.at("sequences"), readSequence);
+  operators = readEach(root.at("operators"), [](const json &entry) {
+    return OperatorCall{entry.at("name"), entry.at("source"),
+                        readEach(entry.at("arguments"), readInput),
+                        readEach(entry.at("results"), readType)};
+  });
   for (const json &weight : root.at("weights"))
     weights.push_back({readType(weight), weight.at("names"),
                        weight.contains("data")
                            ? std::optional(readSection(weight["data"]))
                            : std::nullopt});
-  for (const json &entry : root.at("checks")) {
-    checks.push_back({entry.at("reason"), entry.value("condition", ""), {}});
-    for (const json &subject : entry.value("subjects", json::array()))
-      checks.back().subjects.push_back(
-          {subject.at("input"), subject.at("dim")});
-  }
+  checks = readEach(root.at("checks"), [](const json &entry) {
+    return Check{entry.at("reason"), entry.at("condition"),
+                 entry.at("subjects"), entry.at("chooses")};
+  });
   for (const json &kernel : root.at("kernels"))
     kernels.push_back({kernel.at("name"), kernel.contains("spirv")
                                               ? readSection(kernel["spirv"])
@@ -131,18 +185,8 @@ void Manifest::resolveWeights(const MappedFile &safetensors) try {
 }
 
 std::string Manifest::describe() const {
-  std::ostringstream text;
-  text << "target: " << target << " (" << cpu << "), " << kernels.size()
-       << " kernels\n";
-  for (const Input &input : inputs)
-    text << "input " << input.name << ": " << input.type.str() << '\n';
-  for (const TensorType &output : outputs)
-    text << "output " << &output - outputs.data() << ": " << output.str()
-         << '\n';
-  for (const Check &check : checks)
-    if (!check.condition.empty())
-      text << "guard " << check.condition << " (" << check.reason << ")\n";
-  return text.str();
+  return "target: " + target + " (" + cpu + "), " +
+         std::to_string(kernels.size()) + " kernels\n" + explanation;
 }
 
 } // namespace symshape::runtime

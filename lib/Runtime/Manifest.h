@@ -28,6 +28,7 @@ struct Input {
   TensorType type;
   /// Whether the host function takes it by value.
   bool isScalar = false;
+  bool isWritten = false;
 };
 
 struct Weight {
@@ -37,17 +38,55 @@ struct Weight {
   std::optional<std::string_view> data;
 };
 
-struct Check {
-  /// An input's dimension, or with a `dim` of -1 its value.
-  struct Subject {
-    size_t input;
-    int64_t dim;
-  };
+/// An input that the runtime supplies.
+struct Implicit {
+  enum Kind : uint8_t { Stride, Offset, BaseSize, State };
+  Kind kind;
+  /// The input that it describes, or the weight that state starts as.
+  size_t source;
+  int64_t dim;
+};
 
-  std::string reason;
-  /// Empty unless it depends on the subjects alone.
-  std::string condition;
-  std::vector<Subject> subjects;
+struct Result {
+  TensorType type;
+  /// The input, or the implicit input, whose new value it is. With neither, it
+  /// is an output.
+  std::optional<size_t> writes, state;
+};
+
+struct Version {
+  /// Empty for the general version.
+  std::string purpose;
+  std::vector<Result> results;
+  /// Whether a call that fails midway may leave state half changed.
+  bool updatesInPlace = false;
+};
+
+struct Check {
+  std::string reason, condition;
+  /// The symbols in the condition, in words. None if it cannot be told.
+  std::vector<std::string> subjects;
+  /// Whether the next version may be tried.
+  bool chooses = false;
+};
+
+struct Launch {
+  size_t kernel;
+  /// Its range of the kernels' checks.
+  size_t firstCheck, endCheck;
+  /// Positions in `HostCall::values`.
+  uint32_t tasks, work;
+  std::vector<uint32_t> arguments;
+};
+
+/// Each launch may read what the earlier ones wrote.
+using Sequence = std::vector<Launch>;
+
+/// One call of a custom operator.
+struct OperatorCall {
+  std::string name, source;
+  std::vector<Input> arguments;
+  std::vector<TensorType> results;
 };
 
 struct Kernel {
@@ -63,14 +102,20 @@ struct Manifest {
   void resolveWeights(const MappedFile &safetensors);
   std::string describe() const;
 
-  std::string target, cpu;
+  std::string target, cpu, explanation;
   std::string_view library;
   std::vector<Input> inputs;
-  /// `derived` are the results of the initializer.
-  std::vector<TensorType> outputs, derived;
+  std::vector<Implicit> implicit;
+  std::vector<Version> versions;
+  /// Its results are the globals that follow the weights.
+  Version initializer;
+  size_t numOutputs = 0, numValues = 0;
   std::vector<Weight> weights;
   std::vector<Check> checks;
+  std::vector<std::string> kernelChecks;
   std::vector<Kernel> kernels;
+  std::vector<Sequence> sequences;
+  std::vector<OperatorCall> operators;
 };
 
 } // namespace symshape::runtime

@@ -10,7 +10,10 @@ namespace symshape::runtime {
 
 Model::Model(const std::string &path, const SymShapeLoadOptions &options)
     : file(path), manifest(file), library(manifest.library, manifest.cpu),
-      entry(library.get<abi::HostFunction>(abi::kEntrySymbol)) {
+      operators(findOperators(manifest.operators)) {
+  for (size_t number = 0; number < manifest.versions.size(); ++number)
+    versions.push_back(library.get<abi::HostFunction>(abi::kVersionSymbol +
+                                                      std::to_string(number)));
   if (options.weights) {
     if (std::all_of(manifest.weights.begin(), manifest.weights.end(),
                     [](const Weight &weight) { return weight.data; }))
@@ -27,9 +30,9 @@ Model::Model(const std::string &path, const SymShapeLoadOptions &options)
     if (!weight.data)
       throw std::runtime_error(path + " was compiled without its weights; give "
                                       "their safetensors file");
-    addGlobal(device->upload(*weight.data));
+    addGlobal(device->upload(*weight.data, /*isWritable=*/false));
   }
-  if (manifest.derived.empty())
+  if (manifest.initializer.results.empty())
     return;
   for (Buffer &derived : Context(*this, 0).initialize(
            library.get<abi::HostFunction>(abi::kInitializerSymbol)))

@@ -3,7 +3,7 @@
 #ifndef SYMSHAPE_LIB_RUNTIME_MODEL_H
 #define SYMSHAPE_LIB_RUNTIME_MODEL_H
 
-#include "Device.h"
+#include "Operators.h"
 
 #include "symshape/Runtime/Runtime.h"
 
@@ -15,8 +15,9 @@ public:
 
   const Manifest &getManifest() const { return manifest; }
   const Device &getDevice() const { return *device; }
-  abi::HostFunction getEntry() const { return entry; }
-  const abi::Address *getGlobals() const { return addresses.data(); }
+  abi::HostFunction getVersion(size_t number) const { return versions[number]; }
+  const Operator &getOperator(size_t call) const { return operators[call]; }
+  const std::vector<abi::Address> &getGlobals() const { return addresses; }
 
 private:
   void addGlobal(Buffer buffer);
@@ -25,7 +26,8 @@ private:
   std::optional<MappedFile> weightsFile;
   Manifest manifest;
   NativeLibrary library;
-  abi::HostFunction entry;
+  std::vector<abi::HostFunction> versions;
+  std::vector<Operator> operators;
   std::unique_ptr<Device> device;
   std::vector<Buffer> globals;
   std::vector<abi::Address> addresses;

@@ -1,11 +1,22 @@
 symshape_compiler_library(SymShapeTransforms
+  BindLayouts.cpp
   Decompose.cpp
+  ExpandDataOps.cpp
   Fuse.cpp
+  Guards.cpp
   HoistWeights.cpp
   InsertChecks.cpp
+  Jagged.cpp
+  KeepSizesOnDevice.cpp
+  KernelBoundaries.cpp
   KernelOutliner.cpp
+  LinkCustomCalls.cpp
+  MinimizeGuards.cpp
   PackOperands.cpp
   PlanMemory.cpp
-  SimplifyTensors.cpp
+  PruneVersions.cpp
+  ResolveSizeOne.cpp
   Simplify.cpp
+  SimplifyTensors.cpp
+  Specialize.cpp
   USES SymShapeAnalysis SymShapeBuilder)

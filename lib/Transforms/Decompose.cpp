@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "symshape/Dialect/Elementwise.h"
 #include "symshape/Transforms/Passes.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -26,18 +27,10 @@ void replaceByGeneric(PatternRewriter &rewriter, Operation *op,
   auto type = cast<RankedTensorType>(op->getResult(0).getType());
   Value empty =
       tensor::EmptyOp::create(rewriter, op->getLoc(), type, dynamicSizes);
-  auto buildBody = [&](OpBuilder &builder, Location loc, ValueRange) {
-    SmallVector<Value> index;
-    for (int64_t dim : llvm::seq(type.getRank()))
-      index.push_back(linalg::IndexOp::create(builder, loc, dim));
-    linalg::YieldOp::create(builder, loc, buildElement(index));
-  };
-  rewriter.replaceOpWithNewOp<linalg::GenericOp>(
-      op, type, ValueRange(), empty,
-      rewriter.getMultiDimIdentityMap(type.getRank()),
-      SmallVector<utils::IteratorType>(type.getRank(),
-                                       utils::IteratorType::parallel),
-      buildBody);
+  rewriter.replaceOp(op, buildFromIndex(rewriter, op->getLoc(), empty,
+                                        [&](OpBuilder &, ValueRange index) {
+                                          return buildElement(index);
+                                        }));
 }
 
 LogicalResult decomposeSplat(tensor::SplatOp op, PatternRewriter &rewriter) {

@@ -1,9 +1,12 @@
 //===- Fuse.cpp - Groups tensor ops into kernels --------------------------===//
 
+#include "DeadOps.h"
+#include "KernelBoundaries.h"
 #include "KernelOutliner.h"
 
 #include "symshape/Analysis/FusionPlan.h"
 #include "symshape/Analysis/OpClasses.h"
+#include "symshape/Analysis/WorstCase.h"
 #include "symshape/Transforms/Passes.h"
 
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -17,82 +20,58 @@ namespace symshape {
 
 namespace {
 
-bool makesTensor(Operation &op) {
-  return llvm::any_of(op.getResultTypes(), llvm::IsaPred<TensorType>);
-}
-
 LogicalResult verifyHostOp(Operation &op) {
-  if (makesTensor(op))
+  if (isKernelOp(op))
     return verifyKernelOp(&op);
   if (isa<SymSizeOp, tensor::DimOp>(op)) {
     if (isa<tensor::DimOp>(op) && !getConstantIntValue(op.getOperand(1)))
       return op.emitOpError("must name a constant dimension");
-    if (!isa<BlockArgument>(op.getOperand(0)))
+    if (!isStoredData(op.getOperand(0)))
       return op.emitOpError("reads the size of an intermediate tensor; run "
                             "symshape-simplify with overflow-refuses first");
     return success();
   }
-  if (isa<tensor::ExtractOp>(op))
-    return op.emitOpError("reads tensor data outside a kernel, which is not "
-                          "supported");
-  if (!isa<CheckOpInterface, func::ReturnOp>(op) &&
+  if (!isBarrier(&op) &&
+      !isa<CheckOpInterface, ml_program::GlobalLoadConstOp>(op) &&
       !isa<arith::ArithDialect, math::MathDialect>(op.getDialect()))
     return op.emitOpError("is not supported between kernels");
   return verifyKernelTypes(&op);
 }
 
-Value buildCopy(OpBuilder &builder, Location loc, Value source) {
-  auto type = dyn_cast<RankedTensorType>(source.getType());
-  int64_t rank = type ? type.getRank() : 0;
-  Value init = type ? source
-                    : tensor::EmptyOp::create(builder, loc, ArrayRef<int64_t>(),
-                                              source.getType());
-  AffineMap identity = builder.getMultiDimIdentityMap(rank);
-  return linalg::GenericOp::create(
-             builder, loc, init.getType(), source, init, {identity, identity},
-             SmallVector<utils::IteratorType>(rank,
-                                              utils::IteratorType::parallel),
-             [](OpBuilder &body, Location loc, ValueRange arguments) {
-               linalg::YieldOp::create(body, loc, arguments.front());
-             })
-      .getResult(0);
-}
-
-/// Makes each result a tensor that a kernel of its own writes.
-void separateResults(func::FuncOp function) {
-  Operation *terminator = function.front().getTerminator();
-  OpBuilder builder(terminator);
-  DenseSet<Value> seen;
-  for (OpOperand &result : terminator->getOpOperands()) {
-    Value value = result.get();
-    if (!isa<TensorType>(value.getType()) || isStoredData(value) ||
-        !seen.insert(value).second)
-      result.set(buildCopy(builder, terminator->getLoc(), value));
-  }
-  function.setType(builder.getFunctionType(function.getArgumentTypes(),
-                                           terminator->getOperandTypes()));
-}
-
 /// Kernels redo size arithmetic without checking it, and compute offsets even
 /// into tensors that are never stored.
-void guardLimits(Block &block, SizeAnalysis &sizes) {
-  OpBuilder builder(block.getTerminator());
-  Facts facts = sizes.getFacts(block.getTerminator());
+void guardLimits(const Segment &segment, SizeAnalysis &sizes) {
+  OpBuilder builder(segment.barrier);
+  Facts facts = sizes.getFacts(segment.barrier);
+  // The runtime checks the inputs.
+  for (Value input :
+       segment.barrier->getParentOfType<func::FuncOp>().getArguments())
+    if (SizeAnalysis::isRanked(input))
+      facts.assume(lt(sizes.getElementCount(input), kSizeLimit));
+  auto isOnDevice = [&](Expr symbol) {
+    Value origin = sizes.getOrigin(symbol).value;
+    return origin && origin.getDefiningOp<ReadSizeOp>();
+  };
+  DenseSet<Expr> seen;
   auto require = [&](Operation *op, Expr condition, StringRef reason) {
-    condition = facts.simplify(condition);
-    if (condition.isTrue())
+    if (!seen.insert(condition).second || facts.simplify(condition).isTrue() ||
+        facts.proves(condition))
       return;
-    Value holds =
-        sizes.getBuilder(builder, op->getLoc(), facts).build(condition);
+    Value holds = sizes.getBuilder(builder, op->getLoc(), facts)
+                      .build(facts.simplify(condition));
     GuardOp::create(builder, op->getLoc(), holds, reason);
     facts.assume(condition);
   };
-  SmallVector<Operation *> ops(llvm::make_pointer_range(block));
-  for (Operation *op : ops)
-    if (makesTensor(*op))
-      require(op, lt(sizes.getElementCount(op->getResult(0)), kSizeLimit),
-              "a tensor must have fewer than 2^48 elements");
-  for (Operation *op : ops) {
+  for (Operation *op : segment.ops) {
+    if (!isKernelOp(*op))
+      continue;
+    // A check on the true size would make the host wait for it.
+    Expr count = sizes.getElementCount(op->getResult(0));
+    Expr worst = getWorstCase(count, facts, isOnDevice);
+    require(op, lt(worst ? worst : count, kSizeLimit),
+            "a tensor must have fewer than 2^48 elements");
+  }
+  for (Operation *op : segment.ops) {
     auto flags = dyn_cast<arith::ArithIntegerOverflowFlagsInterface>(op);
     if (!flags || !flags.hasNoSignedWrap() ||
         !op->getResult(0).getType().isIndex())
@@ -111,19 +90,21 @@ public:
 
 private:
   void moveConstantsToGlobals(func::FuncOp function);
-  void launchKernels(func::FuncOp function);
+  void launchKernels(const Segment &segment, SizeAnalysis &sizes);
   FlatSymbolRefAttr intern(OwningOpRef<func::FuncOp> kernel);
 
   SymbolTable symbols;
   DenseMap<Type, SmallVector<func::FuncOp>> kernelsByType;
   unsigned numKernels = 0;
+  /// Of the function that is being fused.
+  llvm::SetVector<Operation *> roots;
+  IRMapping launched;
 };
 
 void Fuser::moveConstantsToGlobals(func::FuncOp function) {
-  for (auto constant :
-       llvm::make_early_inc_range(function.getOps<arith::ConstantOp>())) {
-    if (!makesTensor(*constant) || !isStoredData(constant))
-      continue;
+  function.walk([&](arith::ConstantOp constant) {
+    if (!isa<TensorType>(constant.getType()) || !isStoredData(constant))
+      return;
     OpBuilder builder(function);
     auto global = ml_program::GlobalOp::create(
         builder, constant.getLoc(), "constant", constant.getType(),
@@ -137,7 +118,7 @@ void Fuser::moveConstantsToGlobals(func::FuncOp function) {
                                               SymbolRefAttr::get(name))
             .getResult());
     constant.erase();
-  }
+  });
 }
 
 FlatSymbolRefAttr Fuser::intern(OwningOpRef<func::FuncOp> kernel) {
@@ -153,33 +134,29 @@ FlatSymbolRefAttr Fuser::intern(OwningOpRef<func::FuncOp> kernel) {
   return SymbolRefAttr::get(symbols.insert(candidates.back()));
 }
 
-void Fuser::launchKernels(func::FuncOp function) {
-  Block &block = function.front();
-  Operation *terminator = block.getTerminator();
-  SizeAnalysis sizes(function);
-  const Facts &facts = sizes.getFacts(terminator);
-  llvm::SetVector<Operation *> roots = planFusion(block, sizes, facts);
-  SmallVector<Operation *> fused;
-  for (Operation &op : block)
-    if (makesTensor(op) && !isStoredData(op.getResult(0)))
-      fused.push_back(&op);
+void Fuser::launchKernels(const Segment &segment, SizeAnalysis &sizes) {
+  const Facts &facts = sizes.getFacts(segment.barrier);
+  auto isFusible = [](Operation *op) { return isKernelOp(*op); };
+  llvm::SetVector<Operation *> planned =
+      planFusion(llvm::filter_to_vector(segment.ops, isFusible), sizes, facts);
+  roots.insert_range(planned);
+  guardLimits(segment, sizes);
 
-  guardLimits(block, sizes);
-
-  OpBuilder builder(terminator);
-  ExprBuilder exprs = sizes.getBuilder(builder, function.getLoc(), facts);
-
-  IRMapping launched;
-  for (Operation *root : roots) {
+  OpBuilder builder(segment.barrier);
+  ExprBuilder exprs =
+      sizes.getBuilder(builder, segment.barrier->getLoc(), facts);
+  for (Operation *root : planned) {
     OutlinedKernel kernel = outlineKernel(root, roots, sizes, facts);
     SmallVector<Value> inputs, outputs;
     for (Expr symbol : kernel.symbols)
       inputs.push_back(exprs.build(symbol));
-    for (Value operand : kernel.operands)
-      inputs.push_back(launched.lookupOrDefault(operand));
-    for (Value result : root->getResults())
-      outputs.push_back(exprs.buildEmpty(
-          sizes.getShape(result), cast<RankedTensorType>(result.getType())));
+    llvm::append_range(inputs, kernel.operands);
+    if (auto scatter = dyn_cast<ScatterOp>(root))
+      outputs.push_back(scatter.getDest());
+    else
+      for (Value result : root->getResults())
+        outputs.push_back(exprs.buildEmpty(
+            sizes.getShape(result), cast<RankedTensorType>(result.getType())));
     auto dispatch = DispatchOp::create(
         builder, root->getLoc(), root->getResultTypes(),
         intern(std::move(kernel.function)), inputs, outputs, Value(), Value(),
@@ -187,26 +164,36 @@ void Fuser::launchKernels(func::FuncOp function) {
                               : builder.getArrayAttr(kernel.checks));
     launched.map(root->getResults(), dispatch.getResults());
   }
-  for (OpOperand &result : terminator->getOpOperands())
-    result.set(launched.lookup(result.get()));
-  for (Operation *op : llvm::reverse(fused))
-    op->erase();
 }
 
 LogicalResult Fuser::run(func::FuncOp function) {
   if (!function.getBody().hasOneBlock())
     return function.emitOpError("must have a body of one block");
   // Report all that is unsupported, not only the first.
-  if (llvm::count_if(function.front(),
-                     [](Operation &op) { return failed(verifyHostOp(op)); }))
+  bool isSupported = true;
+  for (const Segment &segment : getSegments(function))
+    for (Operation *op :
+         llvm::concat<Operation *const>(segment.ops, ArrayRef(segment.barrier)))
+      isSupported &= succeeded(verifyHostOp(*op));
+  if (!isSupported)
     return failure();
+
   moveConstantsToGlobals(function);
-  separateResults(function);
-  launchKernels(function);
-  for (Operation &op :
-       llvm::make_early_inc_range(llvm::reverse(function.front())))
-    if (isOpTriviallyDead(&op))
-      op.erase();
+  prepareBoundaries(function);
+  SmallVector<Segment> segments = getSegments(function);
+  SizeAnalysis sizes(function);
+  roots.clear();
+  launched.clear();
+  for (const Segment &segment : segments)
+    launchKernels(segment, sizes);
+
+  for (auto [result, replacement] : launched.getValueMap())
+    Value(result).replaceAllUsesWith(replacement);
+  for (const Segment &segment : llvm::reverse(segments))
+    for (Operation *op : llvm::reverse(segment.ops))
+      if (isKernelOp(*op))
+        op->erase();
+  eraseDeadOps(function);
   return success();
 }
 

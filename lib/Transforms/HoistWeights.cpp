@@ -4,6 +4,8 @@
 
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/Transforms/CSE.h"
 
 using namespace mlir;
 
@@ -13,15 +15,19 @@ namespace symshape {
 
 namespace {
 
+/// A buffer that is returned, updated or read by the host must be made anew.
+bool onlyReads(OpOperand &use) {
+  auto dispatch = dyn_cast<DispatchOp>(use.getOwner());
+  return dispatch && !dispatch.isDpsInit(&use);
+}
+
 /// The ops of a function whose results are the same in every call.
 llvm::SetVector<Operation *> findInvariantOps(func::FuncOp function) {
   llvm::SetVector<Operation *> invariant;
   for (Operation &op : function.getOps()) {
     auto dispatch = dyn_cast<DispatchOp>(op);
-    // The caller owns each result, so it must be written anew.
     bool isMovable = dispatch ? !dispatch.getChecks() &&
-                                    llvm::none_of(op.getUsers(),
-                                                  llvm::IsaPred<func::ReturnOp>)
+                                    llvm::all_of(op.getUses(), onlyReads)
                               : isa<ml_program::GlobalLoadConstOp,
                                     tensor::EmptyOp, arith::ConstantOp>(op);
     if (isMovable && llvm::all_of(op.getOperands(), [&](Value operand) {
@@ -39,18 +45,14 @@ void cloneWithOperands(OpBuilder &builder, Operation *op, IRMapping &mapping) {
   builder.clone(*op, mapping);
 }
 
-SymbolRefAttr replaceByGlobal(Value value, SymbolTable &symbols) {
-  Operation *op = value.getDefiningOp();
-  OpBuilder builder(op->getParentOp());
+SymbolRefAttr addGlobal(Value value, SymbolTable &symbols) {
+  OpBuilder builder(value.getContext());
   auto global = ml_program::GlobalOp::create(
-      builder, op->getLoc(), "derived", value.getType(), /*is_mutable=*/false,
-      ml_program::ExternAttr::get(op->getContext(), value.getType()),
+      builder, value.getLoc(), "derived", value.getType(), /*is_mutable=*/false,
+      ml_program::ExternAttr::get(value.getContext(), value.getType()),
       builder.getStringAttr("private"));
-  auto name = SymbolRefAttr::get(symbols.insert(global));
-  builder.setInsertionPoint(op);
-  value.replaceAllUsesWith(ml_program::GlobalLoadConstOp::create(
-      builder, op->getLoc(), value.getType(), name));
-  return name;
+  return SymbolRefAttr::get(
+      symbols.insert(global, symbols.getOp()->getRegion(0).front().begin()));
 }
 
 struct HoistWeightsPass : impl::HoistWeightsPassBase<HoistWeightsPass> {
@@ -62,32 +64,52 @@ struct HoistWeightsPass : impl::HoistWeightsPassBase<HoistWeightsPass> {
         loc, "initialize", builder.getFunctionType({}, {}));
     builder.setInsertionPointToEnd(initializer->addEntryBlock());
 
-    SmallVector<Value> results;
-    SmallVector<Attribute> globals;
+    SmallVector<Operation *> moved;
+    SmallVector<Value> originals, copies;
     for (func::FuncOp function : getHostFunctions(getOperation())) {
       llvm::SetVector<Operation *> invariant = findInvariantOps(function);
       IRMapping mapping;
-      for (Operation *op : invariant)
-        if (isa<DispatchOp>(op))
-          cloneWithOperands(builder, op, mapping);
-      for (Operation *op : llvm::reverse(invariant)) {
-        if (isa<DispatchOp>(op)) {
-          for (Value result : op->getResults()) {
-            if (result.use_empty())
-              continue;
-            results.push_back(mapping.lookup(result));
-            globals.push_back(replaceByGlobal(result, symbols));
-          }
+      for (Operation *op : invariant) {
+        moved.push_back(op);
+        if (!isa<DispatchOp>(op))
+          continue;
+        cloneWithOperands(builder, op, mapping);
+        for (Value result : op->getResults()) {
+          if (llvm::all_of(result.getUsers(), [&](Operation *user) {
+                return invariant.contains(user);
+              }))
+            continue;
+          originals.push_back(result);
+          copies.push_back(mapping.lookup(result));
         }
-        if (op->use_empty())
-          op->erase();
       }
     }
-    if (results.empty())
+    if (copies.empty())
       return;
-    func::ReturnOp::create(builder, loc, results);
-    initializer->setType(builder.getFunctionType({}, ValueRange(results)));
-    initializer.get()->setAttr(kInitializerAttr, builder.getArrayAttr(globals));
+
+    // Versions share what they derive alike.
+    auto terminator = func::ReturnOp::create(builder, loc, copies);
+    IRRewriter rewriter(&getContext());
+    DominanceInfo dominance;
+    eliminateCommonSubExpressions(rewriter, dominance, *initializer);
+    llvm::MapVector<Value, SymbolRefAttr> globals;
+    for (auto [original, copy] :
+         llvm::zip_equal(originals, terminator.getOperands())) {
+      SymbolRefAttr &name = globals[copy];
+      name = name ? name : addGlobal(copy, symbols);
+      builder.setInsertionPointAfterValue(original);
+      original.replaceAllUsesWith(ml_program::GlobalLoadConstOp::create(
+          builder, original.getLoc(), original.getType(), name));
+    }
+    for (Operation *op : llvm::reverse(moved))
+      if (op->use_empty())
+        op->erase();
+
+    terminator->setOperands(llvm::to_vector(llvm::make_first_range(globals)));
+    updateType(*initializer);
+    initializer.get()->setAttr(
+        kInitializerAttr, builder.getArrayAttr(llvm::to_vector_of<Attribute>(
+                              llvm::make_second_range(globals))));
     symbols.insert(initializer.release());
   }
 };

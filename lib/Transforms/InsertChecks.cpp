@@ -68,18 +68,25 @@ void CheckInserter::require(Operation *op, Facts &facts, Expr condition,
   }
   OpBuilder builder(op);
   Value holds = sizes.getBuilder(builder, op->getLoc(), facts).build(condition);
+  SmallVector<Value, 1> guarded;
   if (protectedOperand)
-    protectedOperand->set(GuardOp::create(builder, op->getLoc(), holds, reason,
-                                          protectedOperand->get())
-                              .getResult(0));
-  else
-    GuardOp::create(builder, op->getLoc(), holds, reason);
+    guarded.push_back(protectedOperand->get());
+  Operation *check =
+      sizes.isBacked(condition)
+          ? GuardOp::create(builder, op->getLoc(), holds, reason, guarded)
+                .getOperation()
+          : AssertOp::create(builder, op->getLoc(), holds, reason, guarded);
+  if (protectedOperand)
+    protectedOperand->set(check->getResult(0));
   facts.assume(condition);
 }
 
 void CheckInserter::assertIndex(OpOperand &index, Expr size,
                                 const Facts &facts) {
-  if (facts.proves(isWithin(sizes.getExpr(index.get()), size)))
+  // The body runs only if the dimension is not empty.
+  Expr isSafe =
+      logicalOr(isWithin(sizes.getExpr(index.get()), size), lt(size, 1));
+  if (facts.proves(isSafe) || sizes.getFacts(index.getOwner()).proves(isSafe))
     return;
   if (auto check = index.get().getDefiningOp<AssertOp>();
       check && check->getNumResults() == 1 &&
@@ -104,7 +111,7 @@ void CheckInserter::assertIndex(OpOperand &index, Expr size,
 void CheckInserter::assertDivisor(Operation *division, const Facts &facts) {
   Value divisor = division->getOperand(1);
   if (matchPattern(divisor, m_NonZero()) || isDivisorChecked(division) ||
-      (divisor.getType().isIndex() &&
+      (SizeAnalysis::hasExpr(divisor) && !divisor.getType().isInteger(1) &&
        facts.proves(ne(sizes.getExpr(divisor), 0))))
     return;
   OpBuilder builder(division);

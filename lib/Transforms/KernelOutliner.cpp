@@ -132,7 +132,8 @@ StringRef KernelOutliner::getKindName() const {
     return "matmul";
   if (llvm::any_of(ops, isReduction))
     return "reduce";
-  return isa<ScanOp>(ops.back()) ? "scan" : "map";
+  return isAlwaysRoot(ops.back()) ? ops.back()->getName().stripDialect()
+                                  : "map";
 }
 
 OutlinedKernel KernelOutliner::run(Operation *root) {

@@ -3,6 +3,7 @@
 #include "symshape/Analysis/ElementIndexing.h"
 #include "symshape/Analysis/OpClasses.h"
 #include "symshape/Analysis/RegisterTile.h"
+#include "symshape/Dialect/Elementwise.h"
 #include "symshape/Transforms/Passes.h"
 
 using namespace mlir;
@@ -21,7 +22,9 @@ bool isWorthPacking(const Contraction &contraction, ElementIndexing &indexing) {
   Element source =
       indexing.skipViews(indexing.getOperandElement(*contraction.rhs, loops),
                          [](Operation *) { return true; });
-  bool isWeight = isStoredData(source.tensor) && source.tensor.getDefiningOp();
+  bool isWeight = isStoredData(source.tensor) &&
+                  source.tensor.getDefiningOp() &&
+                  !isBarrier(source.tensor.getDefiningOp());
   Expr stride = getStride(indexing.getOffset(source), column);
   return isWeight || !stride || !stride.is(1);
 }
@@ -58,24 +61,17 @@ Value buildPanels(const Contraction &contraction, int64_t width,
         values[symbol] = outside.build(symbol);
 
   // As an indexing map the copy would be a view, and be fused away again.
-  auto buildBody = [&](OpBuilder &body, Location loc, ValueRange) {
-    for (auto [dim, loop] : llvm::enumerate(index))
-      values[loop] = linalg::IndexOp::create(body, loc, dim);
-    ExprBuilder inside(body, loc, facts,
-                       [&](Expr symbol) { return values.at(symbol); });
-    auto indices = llvm::map_to_vector(
-        source.index, [&](Expr part) { return inside.build(part); });
-    Value element =
-        tensor::ExtractOp::create(body, loc, source.tensor, indices);
-    linalg::YieldOp::create(body, loc, element);
-  };
-  return linalg::GenericOp::create(
-             builder, op.getLoc(), empty.getType(), ValueRange(), empty,
-             builder.getMultiDimIdentityMap(shape.size()),
-             SmallVector<utils::IteratorType>(shape.size(),
-                                              utils::IteratorType::parallel),
-             buildBody)
-      .getResult(0);
+  Location loc = op.getLoc();
+  return buildFromIndex(
+      builder, loc, empty, [&](OpBuilder &body, ValueRange positions) {
+        for (auto [loop, value] : llvm::zip_equal(index, positions))
+          values[loop] = value;
+        ExprBuilder inside(body, loc, facts,
+                           [&](Expr symbol) { return values.at(symbol); });
+        auto indices = llvm::map_to_vector(
+            source.index, [&](Expr part) { return inside.build(part); });
+        return tensor::ExtractOp::create(body, loc, source.tensor, indices);
+      });
 }
 
 void readFromPanels(Contraction contraction, Value panels, int64_t width) {

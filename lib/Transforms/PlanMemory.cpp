@@ -1,11 +1,15 @@
 //===- PlanMemory.cpp - Places tensors in an arena ------------------------===//
 
+#include "KernelBoundaries.h"
+
+#include "symshape/Analysis/OpClasses.h"
 #include "symshape/Analysis/SizeAnalysis.h"
 #include "symshape/Runtime/ABI.h"
 #include "symshape/Transforms/Passes.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 
@@ -55,80 +59,124 @@ private:
   SmallVector<unsigned> freeSlots;
 };
 
+/// The tensor and what scatters make of it, which all share one buffer.
+SmallVector<Value> getAliases(Value tensor) {
+  SmallVector<Value> aliases{tensor};
+  for (size_t next = 0; next < aliases.size(); ++next)
+    for (OpOperand &use : aliases[next].getUses())
+      if (auto dispatch = dyn_cast<DispatchOp>(use.getOwner());
+          dispatch && dispatch.isDpsInit(&use))
+        aliases.push_back(dispatch.getTiedOpResult(&use));
+  return aliases;
+}
+
+/// The last op of the value's block that uses it, perhaps in a region. Null if
+/// there is none.
+Operation *findLastUser(Value value) {
+  Operation *last = nullptr;
+  for (Operation *user : value.getUsers()) {
+    user = value.getParentBlock()->findAncestorOpInBlock(*user);
+    last = !last || last->isBeforeInBlock(user) ? user : last;
+  }
+  return last;
+}
+
+bool isReadByHost(Value tensor) {
+  return llvm::any_of(
+      tensor.getUsers(),
+      llvm::IsaPred<tensor::ExtractOp, ReadSizeOp, CustomCallOp>);
+}
+
 class MemoryPlanner {
 public:
   explicit MemoryPlanner(func::FuncOp function)
       : function(function), sizes(function),
-        facts(sizes.getFacts(function.front().getTerminator())), slots(facts) {}
+        firstBarrier(&*llvm::find_if(
+            function.front(), [](Operation &op) { return isBarrier(&op); })) {}
 
   void run();
 
 private:
-  void assignSlots();
-  void buildArena(Operation *before);
+  void buildArena();
   Value buildBuffer(OpBuilder &builder, OpResult result);
   void convertOp(Operation *op);
 
   func::FuncOp function;
   SizeAnalysis sizes;
-  const Facts &facts;
-  SlotAllocator slots;
-  /// Results of the function have no slot.
-  DenseMap<Value, unsigned> slotOf;
+  Operation *firstBarrier;
   Value arena;
-  SmallVector<Value> offsets;
+  /// Of the tensors that are in the arena.
+  DenseMap<Value, Value> offsetOf;
 };
 
-void MemoryPlanner::assignSlots() {
+void MemoryPlanner::buildArena() {
+  auto launches = llvm::filter_to_vector(
+      function.front().getOps<DispatchOp>(),
+      [&](DispatchOp op) { return op->isBeforeInBlock(firstBarrier); });
+  if (launches.empty())
+    return;
+  const Facts &facts = sizes.getFacts(launches.front());
+  SlotAllocator slots(facts);
+  llvm::MapVector<Value, unsigned> slotOf;
   DenseMap<Operation *, SmallVector<unsigned>> endingAt;
-  for (auto dispatch : function.getOps<DispatchOp>()) {
-    for (Value result : dispatch.getResults()) {
-      Operation *last = dispatch;
-      for (Operation *user : result.getUsers())
-        last = last->isBeforeInBlock(user) ? user : last;
-      if (isa<func::ReturnOp>(last))
+  for (DispatchOp dispatch : launches) {
+    for (auto [result, output] :
+         llvm::zip_equal(dispatch.getResults(), dispatch.getOutputs())) {
+      SmallVector<Value> aliases = getAliases(result);
+      auto isForKernels = [](Value alias) {
+        return llvm::all_of(alias.getUsers(), llvm::IsaPred<DispatchOp>);
+      };
+      if (!output.getDefiningOp<tensor::EmptyOp>() ||
+          !llvm::all_of(aliases, isForKernels))
         continue;
       Expr bytes = sizes.getElementCount(result) *
                    getStorageBytes(getElementTypeOrSelf(result));
-      unsigned slot = slots.acquire(facts.simplify(bytes));
-      slotOf[result] = slot;
-      endingAt[last].push_back(slot);
+      slotOf[result] = slots.acquire(facts.simplify(bytes));
+      Operation *last = findLastUser(aliases.back());
+      endingAt[last ? last : aliases.back().getDefiningOp()].push_back(
+          slotOf[result]);
     }
     for (unsigned slot : endingAt.lookup(dispatch))
       slots.release(slot);
   }
-}
+  if (slotOf.empty())
+    return;
 
-void MemoryPlanner::buildArena(Operation *before) {
-  OpBuilder builder(before);
+  OpBuilder builder(launches.front());
   Location loc = function.getLoc();
   ExprBuilder exprs = sizes.getBuilder(builder, loc, facts);
-  Value end = exprs.build(sizes.getContext().getConstant(0));
-  for (Expr size : slots.getSlotSizes()) {
-    offsets.push_back(end);
-    end = arith::AddIOp::create(
-        builder, loc, end, exprs.build(ceilDiv(size, kAlignment) * kAlignment),
-        arith::IntegerOverflowFlags::nsw);
-  }
+  SmallVector<Value> offsets{exprs.build(sizes.getContext().getConstant(0))};
+  for (Expr size : slots.getSlotSizes())
+    offsets.push_back(arith::AddIOp::create(
+        builder, loc, offsets.back(),
+        exprs.build(ceilDiv(size, kAlignment) * kAlignment),
+        arith::IntegerOverflowFlags::nsw));
   arena = memref::AllocOp::create(
       builder, loc, MemRefType::get(ShapedType::kDynamic, builder.getI8Type()),
-      end);
+      offsets.back());
+  arena.getDefiningOp()->setAttr(kArenaAttr, builder.getUnitAttr());
+  for (auto [tensor, slot] : slotOf)
+    offsetOf[tensor] = offsets[slot];
 }
 
 Value MemoryPlanner::buildBuffer(OpBuilder &builder, OpResult result) {
-  auto dispatch = cast<DispatchOp>(result.getOwner());
+  Value output = cast<DispatchOp>(result.getOwner())
+                     .getOutputs()[result.getResultNumber()];
+  auto empty = output.getDefiningOp<tensor::EmptyOp>();
+  if (!empty)
+    return output;
   auto type = cast<MemRefType>(getBufferType(result.getType()));
-  ValueRange dynamicSizes = dispatch.getOutputs()[result.getResultNumber()]
-                                .getDefiningOp<tensor::EmptyOp>()
-                                .getDynamicSizes();
-  auto slot = slotOf.find(result);
-  if (slot == slotOf.end())
-    return memref::AllocOp::create(builder, result.getLoc(), type,
-                                   dynamicSizes);
-  return memref::ViewOp::create(builder, result.getLoc(), type, arena,
-                                offsets[slot->second], dynamicSizes);
+  if (Value offset = offsetOf.lookup(result))
+    return memref::ViewOp::create(builder, result.getLoc(), type, arena, offset,
+                                  empty.getDynamicSizes());
+  auto buffer = memref::AllocOp::create(builder, result.getLoc(), type,
+                                        empty.getDynamicSizes());
+  if (isReadByHost(result))
+    buffer->setAttr(kHostVisibleAttr, builder.getUnitAttr());
+  return buffer;
 }
 
+/// The op's operands are buffers already.
 void MemoryPlanner::convertOp(Operation *op) {
   IRRewriter rewriter(op);
   Location loc = op->getLoc();
@@ -138,6 +186,14 @@ void MemoryPlanner::convertOp(Operation *op) {
   } else if (isa<tensor::DimOp>(op)) {
     rewriter.replaceOpWithNewOp<memref::DimOp>(op, op->getOperand(0),
                                                op->getOperand(1));
+  } else if (isa<tensor::ExtractOp>(op)) {
+    rewriter.replaceOpWithNewOp<memref::LoadOp>(op, op->getOperand(0),
+                                                op->getOperands().drop_front());
+  } else if (isa<ReadSizeOp>(op)) {
+    Value count =
+        memref::LoadOp::create(rewriter, loc, op->getOperand(0), ValueRange());
+    rewriter.replaceOpWithNewOp<arith::IndexCastOp>(op, rewriter.getIndexType(),
+                                                    count);
   } else if (auto load = dyn_cast<ml_program::GlobalLoadConstOp>(op)) {
     rewriter.setInsertionPointAfter(op);
     auto buffer = bufferization::ToBufferOp::create(
@@ -151,41 +207,67 @@ void MemoryPlanner::convertOp(Operation *op) {
                        dispatch.getInputs(), buffers, dispatch.getTasks(),
                        dispatch.getWork(), dispatch.getChecksAttr());
     rewriter.replaceOp(op, buffers);
+  } else if (isBarrier(op)) {
+    for (Value result : op->getResults())
+      result.setType(getBufferType(result.getType()));
+  }
+}
+
+/// Each buffer that a block allocates or is handed holds one reference to the
+/// pool's memory, until its last use.
+void countReferences(func::FuncOp function) {
+  SmallVector<Value> owned;
+  function.walk([&](Operation *op) {
+    if (isa<scf::SCFDialect>(op->getDialect())) {
+      OpBuilder builder(op);
+      for (OpOperand &operand : op->getOpOperands())
+        if (isa<MemRefType>(operand.get().getType()))
+          operand.set(bufferization::CloneOp::create(builder, op->getLoc(),
+                                                     operand.get()));
+      for (Region &region : op->getRegions())
+        if (!region.empty())
+          llvm::append_range(owned, region.getArguments());
+    }
+    if (isBarrier(op) || (isa<memref::AllocOp>(op) && !op->hasAttr(kArenaAttr)))
+      llvm::append_range(owned, op->getResults());
+  });
+  OpBuilder builder(function.getContext());
+  for (Value buffer : owned) {
+    Operation *last = findLastUser(buffer);
+    if (!isa<MemRefType>(buffer.getType()) ||
+        isa_and_present<func::ReturnOp>(last))
+      continue;
+    if (last)
+      builder.setInsertionPointAfter(last);
+    else
+      builder.setInsertionPointAfterValue(buffer);
+    memref::DeallocOp::create(builder, buffer.getLoc(), buffer);
   }
 }
 
 void MemoryPlanner::run() {
-  assignSlots();
-  if (!slotOf.empty())
-    buildArena(*function.getOps<DispatchOp>().begin());
-  Block &block = function.front();
-  for (BlockArgument argument : block.getArguments())
-    argument.setType(getBufferType(argument.getType()));
-  for (Operation &op : llvm::make_early_inc_range(block))
-    convertOp(&op);
-  for (auto empty : llvm::make_early_inc_range(block.getOps<tensor::EmptyOp>()))
-    empty.erase();
-  function.setType(FunctionType::get(function.getContext(),
-                                     block.getArgumentTypes(),
-                                     block.getTerminator()->getOperandTypes()));
+  buildArena();
+  SmallVector<Operation *> ops;
+  function.walk<WalkOrder::PreOrder>([&](Operation *op) { ops.push_back(op); });
+  function.walk([](Block *block) {
+    for (BlockArgument argument : block->getArguments())
+      argument.setType(getBufferType(argument.getType()));
+  });
+  for (Operation *op : ops)
+    convertOp(op);
+  function.walk([](tensor::EmptyOp empty) { empty.erase(); });
+  countReferences(function);
+  updateType(function);
 }
 
 /// Checks that tensors are made only as `symshape-fuse` leaves them.
 LogicalResult verifyFused(func::FuncOp function) {
-  for (Operation &op : function.getOps()) {
-    auto dispatch = dyn_cast<DispatchOp>(op);
-    bool isFused =
-        dispatch
-            ? llvm::all_of(dispatch.getOutputs(),
-                           [](Value output) {
-                             return output.getDefiningOp<tensor::EmptyOp>();
-                           })
-            : isa<tensor::EmptyOp, ml_program::GlobalLoadConstOp>(op) ||
-                  llvm::none_of(op.getResultTypes(), llvm::IsaPred<TensorType>);
-    if (!isFused)
-      return op.emitOpError("has no place in memory; run symshape-fuse first");
-  }
-  return success();
+  auto verify = [](Operation *op) -> WalkResult {
+    if (isKernelOp(*op) && !isa<DispatchOp, tensor::EmptyOp>(op))
+      return op->emitOpError("has no place in memory; run symshape-fuse first");
+    return WalkResult::advance();
+  };
+  return failure(function.walk<WalkOrder::PreOrder>(verify).wasInterrupted());
 }
 
 struct PlanMemoryPass : impl::PlanMemoryPassBase<PlanMemoryPass> {

@@ -1,5 +1,6 @@
 //===- Simplify.cpp - Removes what proofs make redundant ------------------===//
 
+#include "DeadOps.h"
 #include "SimplifyTensors.h"
 
 #include "symshape/Analysis/Preconditions.h"
@@ -142,6 +143,8 @@ bool Simplifier::shouldRebuild(OpResult result, Expr expr) {
     return false;
   auto isSafe = [&] { return isSafeToBuild(expr, sizes.getFacts(op)); };
   // The size of an intermediate tensor would keep that tensor alive.
+  if (isa<SymNumelOp, SymStrideOp, SymBaseSizeOp, IsContiguousOp>(op))
+    return overflowRefuses || isSafe();
   if (isa<SymSizeOp, ShapedDimOpInterface>(op))
     return sizes.getOrigin(expr).value != op->getOperand(0) &&
            (overflowRefuses || isSafe());
@@ -321,11 +324,7 @@ struct SimplifyPass : impl::SimplifyPassBase<SimplifyPass> {
           << ", reshapes regrouped: " << simplifier.numReshapesRegrouped
           << ", shapes made static: " << simplifier.numShapesMadeStatic;
 
-    getOperation()->walk<WalkOrder::PostOrder, ReverseIterator>(
-        [&](Operation *op) {
-          if (op != getOperation() && isOpTriviallyDead(op))
-            op->erase();
-        });
+    eraseDeadOps(getOperation());
   }
 };
 

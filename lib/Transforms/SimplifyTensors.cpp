@@ -30,7 +30,7 @@ static Value getPassedOperand(Operation *op, SizeAnalysis &sizes) {
     };
     return llvm::all_of(offsets, isZero) ? op->getOperand(0) : Value();
   }
-  if (isa<ViewOp, tensor::ReshapeOp>(op))
+  if (isa<ViewOp, BroadcastOp, tensor::ReshapeOp>(op))
     return op->getOperand(0);
   auto generic = dyn_cast<linalg::GenericOp>(op);
   OpOperand *source = generic ? getViewedOperand(op) : nullptr;
@@ -94,6 +94,10 @@ Value makeStatic(Operation *op, SizeAnalysis &sizes) {
           .Case([&](tensor::SplatOp splat) {
             return tensor::SplatOp::create(builder, loc, splat.getInput(),
                                            getSizes());
+          })
+          .Case([&](BroadcastOp broadcast) {
+            return BroadcastOp::create(builder, loc, broadcast.getSource(),
+                                       getSizes());
           })
           .Case([&](tensor::ExtractSliceOp slice) -> Value {
             if (slice.getDroppedDims().any() ||

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,10 +22,14 @@ def compile(
     target: str = "cpu",
     *,
     derive_guards: bool = False,
+    flags: Sequence[str] = (),
     output: StrPath | None = None,
     threads: int = 0,
 ) -> Model:
-    """Compile an exported program, or a .pt2 or MLIR file. `output` keeps the .symx file."""
+    """Compile an exported program, or a .pt2 or MLIR file.
+
+    `flags` are further options of shape-compile, and `output` keeps the .symx file.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         if isinstance(program, str | os.PathLike):
             source = Path(program).absolute()
@@ -34,7 +39,7 @@ def compile(
             source = Path(scratch, "model.pt2")
             torch.export.save(program, source)
         compiled = Path(output or Path(scratch, "model.symx")).absolute()
-        flags = [f"--target={target}", *(["--derive-guards"] if derive_guards else [])]
+        flags = [f"--target={target}", *(["--derive-guards"] if derive_guards else []), *flags]
         result = subprocess.run(
             [BUILD / "bin" / "shape-compile", source, *flags, "-o", compiled],
             stderr=subprocess.PIPE,

@@ -1,7 +1,7 @@
 // RUN: shape-opt %s --convert-host-to-llvm | FileCheck %s
 
 // CHECK: symshape.manifest = "{{.*}}x.shape[0] * x.shape[1] <= 100{{.*}}it must fit, at model.py:3
-// CHECK-LABEL: func @symshape_entry(%arg0: !llvm.ptr) -> i64
+// CHECK-LABEL: func @symshape_version_0(%arg0: !llvm.ptr) -> i64
 // CHECK: llvm.intr.smul.with.overflow
 // CHECK: cf.cond_br
 // CHECK: %[[OVERFLOW:.*]] = arith.constant 0 : i64

@@ -30,7 +30,7 @@ func.func @main(%x: memref<4xf32>) {
 
 func.func @main(%x: memref<f32>) {
   // expected-error @below {{cannot run on the host}}
-  %y = memref.load %x[] : memref<f32>
+  %y = memref.rank %x : memref<f32>
   return
 }
 

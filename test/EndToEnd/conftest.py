@@ -1,25 +1,12 @@
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
-import symshape
-from support import CACHE, NEWER_VULKAN, compile_file
+from support import CACHE, NEWER_VULKAN, Target
 
 FLAGS = {"cpu": "--target=cpu", "baseline": "--cpu=x86-64", "vulkan": "--target=vulkan"}
 SKIPPED = 77
-
-
-@dataclass(frozen=True)
-class Target:
-    """Compiles for one device, in a test's own folder."""
-
-    flag: str
-    folder: Path
-
-    def compile(self, program, *flags):
-        return symshape.load(compile_file(program, self.folder, self.flag, *flags))
 
 
 def pytest_addoption(parser):

@@ -4,6 +4,8 @@ import json
 import os
 import struct
 import subprocess
+from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ import torch
 
 import symshape
 
+BUILD = Path(symshape.__file__).parents[2]
 CACHE = Path(os.environ["SYMSHAPE_CACHE"])
 NEWER_VULKAN = CACHE / "vulkan"
 ROOT = Path(__file__).parents[2]
@@ -61,6 +64,23 @@ def compile_file(program, folder, *flags):
         raise symshape.CompileError(result.stderr)
     validate_kernels(output)
     return output
+
+
+@dataclass(frozen=True)
+class Target:
+    """Compiles for one device, in a test's own folder."""
+
+    flag: str
+    folder: Path
+
+    def compile(self, program, *flags):
+        return symshape.load(compile_file(program, self.folder, self.flag, *flags))
+
+
+def get_section(explanation, title):
+    """Return the lines under a heading of the last version's explanation."""
+    lines = explanation.rpartition(f"\n  {title}:")[2].splitlines()[1:]
+    return [line.strip() for line in takewhile(lambda line: line.startswith("    "), lines)]
 
 
 def export(function, example, dynamic_shapes=None):

@@ -1,6 +1,7 @@
 """Each workload is compiled once, and runs all its cases on one loaded model."""
 
 import hashlib
+import re
 import tempfile
 from pathlib import Path
 
@@ -11,21 +12,12 @@ import hazard
 import hazards
 import symshape
 import zoo
-from support import CACHE, ROOT, assert_matches
+from support import BUILD, CACHE, ROOT, Target, assert_matches, get_section
 
-# These need convolutions, or sizes that depend on data.
-UNSUPPORTED = {
-    "custom_op",
-    "detection_filter",
-    "jagged_pad",
-    "jagged_pool",
-    "length_from_data",
-    "masked_rows",
-    "moe",
-    "resnet",
-    "vit",
-    "whisper_encoder",
-}
+# These need convolutions.
+UNSUPPORTED = {"resnet", "vit", "whisper_encoder"}
+# These declare a minimum, which --derive-guards drops.
+DECLARED = {"declared_range"}
 NAMES = sorted({*zoo.WORKLOADS, *hazards.SUITE.builders} - UNSUPPORTED)
 
 
@@ -49,26 +41,43 @@ def load_arrays(case, stem):
     return [np.load(path) for path in sorted(case.glob(f"{stem}*.npy"))]
 
 
-def may_refuse(case, inputs, refusal):
+def may_refuse(case, inputs, refusal, flags):
+    if flags or case.parent.name not in zoo.WORKLOADS:
+        return (case / "may-refuse").exists()
     is_below_two = any(size < 2 for array in inputs for size in array.shape)
-    return (
-        (case / "may-refuse").exists()
-        or case.name.startswith("edge-")
-        or (case.parent.name in zoo.WORKLOADS and is_below_two and "minimum of 2" in str(refusal))
-    )
+    return case.name.startswith("edge-") or (is_below_two and "minimum of 2" in str(refusal))
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_matches_eager(name, target):
+def check_cases(name, target, *flags):
     fixture = get_fixture(name)
-    model = target.compile(fixture / "model.pt2")
-    cases = sorted(path for path in fixture.iterdir() if path.is_dir())
+    symshape.load_plugin(BUILD / "lib/librows_above.so")
+    model = target.compile(fixture / "model.pt2", *flags)
+    cases = [path for path in fixture.iterdir() if path.is_dir()]
     assert cases
-    for case in cases:
+    for case in sorted(cases, key=lambda path: int(path.name.partition("-")[2])):
         inputs, expected = load_arrays(case, "input"), load_arrays(case, "expected")
         try:
             outputs = model(*inputs)
         except symshape.RefusedError as refusal:
-            assert not expected or may_refuse(case, inputs, refusal), case
+            assert not expected or may_refuse(case, inputs, refusal, flags), (case, refusal)
+            assert not re.search(r"\bs\d+\b|L\['", str(refusal))
         else:
             assert_matches(outputs, expected)
+    return model
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_matches_eager(name, target):
+    check_cases(name, target)
+
+
+# The two hazards that are left out branch on a size in Python.
+@pytest.mark.parametrize("name", sorted({*NAMES} - {"parity_branch", "unit_branch"} - DECLARED))
+def test_matches_eager_with_derived_guards(name, tmp_path):
+    check_cases(name, Target("--target=cpu", tmp_path), "--derive-guards")
+
+
+def test_derived_guards_are_the_weakest(tmp_path):
+    model = check_cases("sym_size_view", Target("--target=cpu", tmp_path), "--derive-guards")
+    (guard,) = get_section(model.describe(), "guards")
+    assert guard.startswith("(x.shape[0] * x.shape[1]) % 2 == 0: ")

@@ -29,10 +29,12 @@ int main(int argc, char **argv) {
   symshapeFreeModel(model);
 
   const int64_t shape[] = {2};
-  const float data[] = {1, 2};
-  SymShapeTensor input = {"float32", 1, shape, data};
+  float data[] = {1, 2};
+  SymShapeTensor input = {
+      .dtype = "float32", .rank = 1, .shape = shape, .data = data};
   call(context, call(context, input));
-  call(context, (SymShapeTensor){"int32", 1, shape, data});
+  call(context, (SymShapeTensor){
+                    .dtype = "int32", .rank = 1, .shape = shape, .data = data});
   call(context, call(context, input));
   symshapeFreeContext(context);
   return 0;

@@ -10,8 +10,6 @@ func.func @all_are_reported(%x: tensor<?xf32>, %shape: tensor<1xindex>, %i: inde
   %n = symshape.sym_size %y, 0 : tensor<?xf32>
   // expected-error @below {{must name a constant dimension}}
   %m = tensor.dim %x, %i : tensor<?xf32>
-  // expected-error @below {{reads tensor data outside a kernel}}
-  %e = tensor.extract %x[%i] : tensor<?xf32>
   // expected-error @below {{is not supported between kernels}}
   call @external() : () -> ()
   // expected-error @below {{which kernels do not support}}

@@ -4,7 +4,7 @@ func.func private @kernel() attributes {symshape.kernel}
 
 // The third buffer takes the place of the first, and the result has its own.
 // CHECK-LABEL: func @main(%arg0: memref<?xf32>) -> memref<?xf32>
-// CHECK: %[[ARENA:.*]] = memref.alloc(%{{.*}}) : memref<?xi8>
+// CHECK: %[[ARENA:.*]] = memref.alloc(%{{.*}}) {symshape.arena} : memref<?xi8>
 // CHECK: memref.view %[[ARENA]][%[[FIRST:[a-z0-9_]+]]]
 // CHECK: memref.view %[[ARENA]][%{{[0-9]+}}]
 // CHECK: memref.view %[[ARENA]][%[[FIRST]]]

@@ -4,6 +4,7 @@
 #include "symshape/Pipelines/Compile.h"
 #include "symshape/Pipelines/Pipelines.h"
 
+#include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Support/FileUtilities.h"
 #include "llvm/Support/CommandLine.h"
@@ -19,9 +20,9 @@ namespace cl = llvm::cl;
 namespace {
 struct Options {
   cl::OptionCategory category{"shape-compile options"};
-  cl::opt<std::string> input{cl::Positional, cl::Required,
-                             cl::desc("<.pt2 or MLIR file>"),
-                             cl::cat(category)};
+  cl::list<std::string> inputs{cl::Positional, cl::OneOrMore,
+                               cl::desc("<.pt2 or MLIR files>"),
+                               cl::cat(category)};
   cl::opt<std::string> output{"o", cl::value_desc("file"),
                               cl::desc("The .symx file to write"),
                               cl::cat(category)};
@@ -39,6 +40,34 @@ struct Options {
       "derive-guards",
       cl::desc("Drop the recorded guards and minimum sizes; right only if the "
                "model has no Python branch on a size"),
+      cl::cat(category)};
+  cl::opt<SizeOnePolicy> sizeOne{
+      "size-one",
+      cl::desc("How to treat sizes 0 and 1 where that is left open"),
+      cl::init(SizeOnePolicy::Exact), listSizeOnePolicies(), cl::cat(category)};
+  cl::list<std::string> names{
+      "name", cl::value_desc("seq=ids.shape[1]"),
+      cl::desc("Name a dimension, for conditions and messages"),
+      cl::cat(category)};
+  cl::list<std::string> versions{
+      "specialize", cl::value_desc("condition"),
+      cl::desc("Add a version for the inputs that meet the condition"),
+      cl::cat(category)};
+  cl::list<std::string> required{
+      "require", cl::value_desc("condition"),
+      cl::desc("Refuse the inputs that do not meet the condition"),
+      cl::cat(category)};
+  cl::list<std::string> examples{
+      "example", cl::value_desc("'ids=1x7 mask=1x7'"),
+      cl::desc("Fix the sizes that are the same in all examples"),
+      cl::cat(category)};
+  cl::list<std::string> jagged{
+      "jagged", cl::value_desc("values:offsets"),
+      cl::desc("Declare a jagged tensor among a .pt2 file's inputs"),
+      cl::cat(category)};
+  cl::opt<bool> explain{
+      "explain",
+      cl::desc("Print the symbols, guards, versions, checks and memory"),
       cl::cat(category)};
   cl::opt<std::string> externalWeights{
       "external-weights", cl::value_desc("file"),
@@ -70,21 +99,58 @@ static void printDiagnostic(Diagnostic &diagnostic) {
                  << ": ";
   (diagnostic.getSeverity() == DiagnosticSeverity::Error
        ? llvm::WithColor::error()
+   : diagnostic.getSeverity() == DiagnosticSeverity::Warning
+       ? llvm::WithColor::warning()
        : llvm::WithColor::note())
       << diagnostic << '\n';
   for (Diagnostic &note : diagnostic.getNotes())
     printDiagnostic(note);
 }
 
-static OwningOpRef<ModuleOp> read(std::unique_ptr<llvm::MemoryBuffer> file,
-                                  MLIRContext &context,
+/// Exports become versions of one model. MLIR files join them, and so can
+/// supply custom operators.
+static OwningOpRef<ModuleOp> read(MLIRContext &context,
                                   const Options &options) {
-  if (file->getBuffer().starts_with("PK") ||
-      StringRef(options.input).ends_with(".pt2"))
-    return importExportedProgram(*file, &context, {options.deriveGuards});
-  auto sources = std::make_shared<llvm::SourceMgr>();
-  sources->AddNewSourceBuffer(std::move(file), SMLoc());
-  return parseSourceFile<ModuleOp>(sources, &context);
+  SmallVector<std::unique_ptr<llvm::MemoryBuffer>> exports, sources;
+  for (const std::string &path : options.inputs) {
+    std::string problem;
+    std::unique_ptr<llvm::MemoryBuffer> file = openInputFile(path, &problem);
+    if (!file)
+      return fail(problem), nullptr;
+    bool isExport = file->getBuffer().starts_with("PK") ||
+                    StringRef(path).ends_with(".pt2");
+    (isExport ? exports : sources).push_back(std::move(file));
+  }
+  if (exports.empty() && !options.jagged.empty())
+    return fail("--jagged is for .pt2 files; in MLIR, use symshape.ragged"),
+           nullptr;
+
+  OwningOpRef<ModuleOp> module;
+  if (!exports.empty()) {
+    auto files = llvm::map_to_vector(
+        exports, [](const auto &file) { return file->getMemBufferRef(); });
+    module = importExportedPrograms(
+        files, &context,
+        {options.deriveGuards, {options.jagged.begin(), options.jagged.end()}});
+    if (!module)
+      return nullptr;
+  }
+  for (std::unique_ptr<llvm::MemoryBuffer> &file : sources) {
+    auto manager = std::make_shared<llvm::SourceMgr>();
+    manager->AddNewSourceBuffer(std::move(file), SMLoc());
+    OwningOpRef<ModuleOp> part = parseSourceFile<ModuleOp>(manager, &context);
+    if (!part)
+      return nullptr;
+    if (!module) {
+      module = std::move(part);
+      continue;
+    }
+    module->getBody()->getOperations().splice(module->getBody()->end(),
+                                              part->getBody()->getOperations());
+    if (failed(verify(*module)))
+      return nullptr;
+  }
+  return module;
 }
 
 int main(int argc, char **argv) {
@@ -94,12 +160,16 @@ int main(int argc, char **argv) {
   cl::ParseCommandLineOptions(argc, argv,
                               "Compiles a model once, for every shape\n");
   bool stopsEarly = options.emit.getNumOccurrences() != 0;
-  if (options.output.empty() && !stopsEarly)
+  if (stopsEarly && options.explain)
+    return fail(
+        "--explain needs the whole compilation, so it cannot go with --emit");
+  if (options.output.empty() && !stopsEarly && !options.explain)
     return fail("name the .symx file to write with -o");
   for (const std::string &written :
        {options.output.getValue(), options.externalWeights.getValue()})
-    if (llvm::sys::fs::equivalent(options.input, written))
-      return fail("writing " + written + " would overwrite the input");
+    for (const std::string &input : options.inputs)
+      if (llvm::sys::fs::equivalent(input, written))
+        return fail("writing " + written + " would overwrite the input");
   if (!options.output.empty() &&
       options.output == options.externalWeights.getValue())
     return fail("the model and its weights need two files");
@@ -109,21 +179,27 @@ int main(int argc, char **argv) {
   MLIRContext context(registry);
   context.printOpOnDiagnostic(false);
   context.getDiagEngine().registerHandler(printDiagnostic);
-  std::string problem;
-  std::unique_ptr<llvm::MemoryBuffer> file =
-      openInputFile(options.input, &problem);
-  if (!file)
-    return fail(problem);
-  OwningOpRef<ModuleOp> module = read(std::move(file), context, options);
+  OwningOpRef<ModuleOp> module = read(context, options);
   if (!module)
     return EXIT_FAILURE;
 
-  CompileOptions compile{options.target, options.cpu, options.externalWeights};
+  auto copy = [](const cl::list<std::string> &list) {
+    return SmallVector<std::string>(list.begin(), list.end());
+  };
+  CompileOptions compile{options.target,
+                         options.cpu,
+                         options.externalWeights,
+                         options.sizeOne,
+                         {copy(options.required), copy(options.examples),
+                          copy(options.versions), copy(options.names)}};
+  if (failed(
+          lowerTo(*module, stopsEarly ? options.emit : Stage::LLVM, compile)))
+    return EXIT_FAILURE;
+  if (options.explain)
+    llvm::outs() << getExplanation(*module);
   std::string output = options.output;
   if (!stopsEarly)
-    return failed(compileToFile(*module, output, compile));
-  if (failed(lowerTo(*module, options.emit, compile)))
-    return EXIT_FAILURE;
+    return !output.empty() && failed(writeModel(*module, output, compile));
   llvm::Error error =
       llvm::writeToOutput(output.empty() ? "-" : output, [&](raw_ostream &os) {
         module->print(os);

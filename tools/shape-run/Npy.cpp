@@ -108,7 +108,10 @@ void writeNpy(const std::filesystem::path &path, const SymShapeTensor &tensor) {
     std::vector<uint32_t> wide(count);
     std::transform(halves, halves + count, wide.begin(),
                    [](uint32_t half) { return half << 16; });
-    return writeNpy(path, {"float32", tensor.rank, tensor.shape, wide.data()});
+    SymShapeTensor widened = tensor;
+    widened.dtype = "float32";
+    widened.data = wide.data();
+    return writeNpy(path, widened);
   }
 
   std::string header = "{'descr': '<" + std::string(1, dtype.name[0]) +

@@ -16,9 +16,11 @@ struct Array {
   std::vector<int64_t> shape;
   std::vector<char> data;
 
-  SymShapeTensor view() const {
-    return {dtype.c_str(), static_cast<int64_t>(shape.size()), shape.data(),
-            data.data()};
+  SymShapeTensor view() {
+    return {dtype.c_str(), static_cast<int64_t>(shape.size()),
+            shape.data(),  data.data(),
+            nullptr,       0,
+            nullptr};
   }
   /// NumPy has no bfloat16, so it travels as float32.
   void narrowToBFloat16();

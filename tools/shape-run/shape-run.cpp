@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 
 #include <chrono>
+#include <iomanip>
 #include <iostream>
 
 using namespace symshape;
@@ -13,7 +14,7 @@ namespace {
 
 struct Options {
   std::string model, weights, device;
-  std::vector<std::string> inputs;
+  std::vector<std::string> inputs, plugins;
   std::string outputDir;
   int32_t threads = 0;
   bool benchmark = false, describe = false, listDevices = false;
@@ -31,21 +32,28 @@ void check(SymShapeStatus status) {
 }
 
 template <typename Call>
-void benchmark(Call call) {
+void benchmark(const char *subject, Call call) {
   using Clock = std::chrono::steady_clock;
-  constexpr size_t kMinCalls = 5;
+  using Microseconds = std::chrono::duration<double, std::micro>;
+  constexpr size_t kMinSamples = 5;
+  auto time = [&](int64_t calls) {
+    auto start = Clock::now();
+    for (int64_t left = calls; left > 0; --left)
+      call();
+    return Microseconds(Clock::now() - start).count();
+  };
+  // Reading the clock takes as long as a short call.
+  int64_t batch = 1;
+  while (time(batch) < 100)
+    batch *= 2;
   std::vector<double> times;
   auto deadline = Clock::now() + std::chrono::seconds(1);
-  while (times.size() < kMinCalls || Clock::now() < deadline) {
-    auto start = Clock::now();
-    call();
-    times.push_back(
-        std::chrono::duration<double, std::milli>(Clock::now() - start)
-            .count());
-  }
+  while (times.size() < kMinSamples || Clock::now() < deadline)
+    times.push_back(time(batch) / static_cast<double>(batch));
   std::sort(times.begin(), times.end());
-  std::cout << "median " << times[times.size() / 2] << " ms, fastest "
-            << times.front() << " ms, " << times.size() << " calls\n";
+  std::cout << std::fixed << std::setprecision(3) << subject << ": median "
+            << times[times.size() / 2] << " us, fastest " << times.front()
+            << " us, " << times.size() * batch << " calls\n";
 }
 
 void runModel(const SymShapeModel *model, const Options &options) {
@@ -72,15 +80,26 @@ void runModel(const SymShapeModel *model, const Options &options) {
                       static_cast<int64_t>(inputs.size()), outputs.data()));
   };
   call();
-  if (options.benchmark)
-    benchmark(call);
-  if (options.outputDir.empty())
+  // Before any repeat, which would change state and written inputs again.
+  if (!options.outputDir.empty()) {
+    std::filesystem::path folder = options.outputDir;
+    std::filesystem::create_directories(folder);
+    for (size_t number = 0; number < outputs.size(); ++number)
+      writeNpy(folder / ("output" + std::to_string(number) + ".npy"),
+               outputs[number]);
+    for (size_t number = 0; number < inputs.size(); ++number)
+      if (symshapeWritesInput(model, static_cast<int64_t>(number)))
+        writeNpy(folder / ("written-input" + std::to_string(number) + ".npy"),
+                 inputs[number]);
+  }
+  if (!options.benchmark)
     return;
-  std::filesystem::path folder = options.outputDir;
-  std::filesystem::create_directories(folder);
-  for (size_t number = 0; number < outputs.size(); ++number)
-    writeNpy(folder / ("output" + std::to_string(number) + ".npy"),
-             outputs[number]);
+  benchmark("a call", call);
+  benchmark("its guards and sizes", [&] {
+    check(symshapeInferShapes(context.get(), inputs.data(),
+                              static_cast<int64_t>(inputs.size()),
+                              outputs.data()));
+  });
 }
 
 void run(const Options &options) {
@@ -93,6 +112,8 @@ void run(const Options &options) {
   if (options.outputDir.empty() && !options.benchmark && !options.describe)
     throw std::runtime_error("give --output-dir, --benchmark or --describe");
 
+  for (const std::string &plugin : options.plugins)
+    check(symshapeLoadPlugin(plugin.c_str()));
   SymShapeLoadOptions load{options.weights.empty() ? nullptr
                                                    : options.weights.c_str(),
                            options.device.c_str()};
@@ -115,6 +136,9 @@ int main(int argc, char **argv) try {
   app.add_option("--input", options.inputs,
                  "A .npy file; once for each input, in order")
       ->allow_extra_args(false);
+  app.add_option("--plugin", options.plugins,
+                 "A shared library of custom operators")
+      ->allow_extra_args(false);
   app.add_option("--output-dir", options.outputDir,
                  "Where to write output0.npy, ...");
   app.add_option(
@@ -127,7 +151,7 @@ int main(int argc, char **argv) try {
   app.add_flag("--benchmark", options.benchmark,
                "Repeat the call, and print its time");
   app.add_flag("--describe", options.describe,
-               "Print the inputs, outputs and guards");
+               "Print the symbols, guards, versions and memory");
   app.add_flag("--list-devices", options.listDevices,
                "Print the devices that can run models");
   try {

@@ -83,6 +83,10 @@ public:
   /// the variables of the loops that this takes.
   llvm::SmallVector<Read> getReads(const Element &result, Shape &loops);
 
+  /// Where an op in a Linalg body reads. Parts that depend on data are null.
+  Shape getExtractedIndex(mlir::tensor::ExtractOp op,
+                          llvm::ArrayRef<Expr> loops);
+
   bool isOneToOne(mlir::OpOperand &operand);
   /// The result element that depends on an element of a one-to-one operand.
   Element getResultElement(mlir::OpOperand &operand,

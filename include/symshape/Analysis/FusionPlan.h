@@ -7,8 +7,9 @@
 
 namespace symshape {
 
-/// Picks the tensor ops of a block whose results are stored. Each is the root
-/// of one kernel, which recomputes all other ops that it depends on.
+/// Picks, among the tensor ops between two barriers, those whose results are
+/// stored. Each is the root of one kernel, which recomputes all other ops that
+/// it depends on.
 ///
 /// A kernel holds elementwise work and views, and besides either one
 /// contraction whose elements map one to one to the root's, or reductions that
@@ -18,7 +19,8 @@ namespace symshape {
 /// The ops must pass `verifyKernelOp`, and `facts` must hold wherever the
 /// kernels will run. The roots are in program order.
 llvm::SetVector<mlir::Operation *>
-planFusion(mlir::Block &block, SizeAnalysis &sizes, const Facts &facts);
+planFusion(llvm::ArrayRef<mlir::Operation *> ops, SizeAnalysis &sizes,
+           const Facts &facts);
 
 } // namespace symshape
 

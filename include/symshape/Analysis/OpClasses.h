@@ -14,8 +14,21 @@ bool isReshape(mlir::Operation *op);
 /// the op computes anything.
 mlir::OpOperand *getViewedOperand(mlir::Operation *op);
 
-/// Whether the value is data that already lies in memory when a call starts.
+/// Whether the value lies in memory without a kernel to compute it.
 bool isStoredData(mlir::Value tensor);
+
+/// Whether the kernels before the op must be launched before it runs: it reads
+/// their results on the host, or is control flow, or ends the block.
+bool isBarrier(mlir::Operation *op);
+
+/// Whether the op has loops of its own kind, so that no consumer can fuse it.
+bool isAlwaysRoot(mlir::Operation *op);
+
+/// The tensor whose elements a kernel with this root loops over.
+mlir::Value getIteratedTensor(mlir::Operation *root);
+
+/// Whether recomputing an element of a kernel op costs no more than loading it.
+bool isFreeToRepeat(mlir::Operation *op);
 
 bool isReduction(mlir::Operation *op);
 

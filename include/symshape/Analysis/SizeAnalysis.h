@@ -59,6 +59,13 @@ public:
   /// Null for a symbol that was not made by the analysis.
   Origin getOrigin(Expr symbol) const { return origins.lookup(symbol); }
 
+  /// Whether all symbols are read from a function's arguments, and none from
+  /// data.
+  bool isBacked(Expr expr) const;
+  /// The constant that `expr` is in the example call; null if that is unknown.
+  /// It may steer a heuristic. A result may depend on it only under a guard.
+  Expr getHint(Expr expr);
+
   /// Builds expressions out of the values that their symbols stand for.
   ExprBuilder getBuilder(mlir::OpBuilder &builder, mlir::Location loc,
                          const Facts &facts);
@@ -66,6 +73,8 @@ public:
 private:
   void setExpr(mlir::Value result, Expr expr) override;
   void setShape(mlir::Value result, Shape shape) override;
+  Expr createUnbacked(mlir::Value result, std::optional<unsigned> dim,
+                      Expr bound) override;
   Expr condense(Expr expr);
   void assume(Expr condition);
   void forget(mlir::Value value);

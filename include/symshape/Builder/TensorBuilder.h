@@ -19,6 +19,8 @@ struct Tensor {
   int64_t getRank() const { return static_cast<int64_t>(shape.size()); }
 };
 
+using Tensors = llvm::SmallVector<Tensor>;
+
 /// What PyTorch accepts in place of a tensor: integers and bools are `Expr`.
 using Operand = std::variant<Tensor, Expr, double>;
 
@@ -49,6 +51,12 @@ public:
   Number get(const Operand &scalar, DType dtype = DType::Int64);
   /// `symshape-insert-checks` adds the bounds checks.
   Number extract(const Tensor &tensor, llvm::ArrayRef<Number> index);
+  /// Moves a position into a dimension that is not empty, so that it needs no
+  /// bounds check.
+  Number clamp(Number position, Expr size);
+  /// Fails the call unless `condition` holds, and reports the int64 `subject`.
+  /// Gives the subject, or 0 after a failure.
+  Number check(Number condition, const llvm::Twine &reason, Number subject);
 
 private:
   TensorBuilder &outer;
@@ -72,14 +80,24 @@ public:
 
   Expr constant(int64_t value) { return context.getConstant(value); }
   void bind(Expr symbol, mlir::Value value) { values[symbol] = value; }
-  /// Records what a symbol was in the traced example.
-  void setHint(Expr symbol, std::optional<int64_t> value);
+  /// A new symbol for an `index`, an integer or an `i1` that comes from data.
+  Expr wrapScalar(mlir::Value value, Expr lower = {}, Expr upper = {});
+  /// Gives each dynamic size a new symbol. The type must have a dtype.
+  Tensor wrap(mlir::Value tensor);
+  /// The one element of a tensor of integers or bools, read by the host.
+  Expr read(const Tensor &tensor);
+  /// The same, for an int64 that is known to lie from 0 to `bound`.
+  Expr readSize(const Tensor &count, Expr bound);
   mlir::Value build(Expr expr);
   llvm::SmallVector<mlir::OpFoldResult> buildMixed(llvm::ArrayRef<Expr> exprs);
   Expr simplify(Expr expr) const { return facts.simplify(expr); }
   Shape simplify(llvm::ArrayRef<Expr> exprs) const;
   bool proves(Expr condition) const { return facts.proves(condition); }
-  /// Guards a condition unless it is proved. One that cannot hold is an error.
+  Interval getRange(Expr expr) const { return facts.getRange(simplify(expr)); }
+
+  /// Checks a condition unless it is proved: by a guard, or by an assert if it
+  /// depends on data. One that is sure to be reached and cannot hold is an
+  /// error.
   void require(Expr condition, const llvm::Twine &reason);
 
   /// Reports an error at the current node. The import will fail, so callers may
@@ -100,14 +118,13 @@ public:
   }
 
   /// The shape that two broadcast to. Each pair of sizes is guarded to be
-  /// equal, or to include a 1, as it was when the program was traced.
+  /// equal, or to include a 1.
   Shape broadcast(llvm::ArrayRef<Expr> lhs, llvm::ArrayRef<Expr> rhs);
   /// Indexes `sizes` by the last of the loops over `shape`, broadcasting.
   llvm::SmallVector<mlir::AffineExpr> alignRight(llvm::ArrayRef<Expr> sizes,
                                                  llvm::ArrayRef<Expr> shape);
-  Access broadcastTo(const Tensor &tensor, llvm::ArrayRef<Expr> shape) {
-    return {tensor, alignRight(tensor.shape, shape)};
-  }
+  /// The same for a tensor, whose sizes may also turn out to be 1 at run time.
+  Access broadcastTo(const Tensor &tensor, llvm::ArrayRef<Expr> shape);
 
   /// One loop for each dimension. The formula's value is converted to `dtype`.
   Tensor generate(llvm::ArrayRef<Expr> shape, DType dtype,
@@ -145,15 +162,41 @@ public:
                int64_t step = 1);
   Tensor concatenate(llvm::ArrayRef<Tensor> tensors, int64_t dim, DType dtype);
 
+  /// Each element's position along `dim`, as an int64.
+  Tensor iota(llvm::ArrayRef<Expr> shape, int64_t dim);
+  Tensor flatten(const Tensor &tensor) {
+    return reshape(tensor, context.getProduct(tensor.shape));
+  }
+
+  //===--------------------------------------------------------------------===//
+  // Control flow on the host. Facts stay in the region that checks them.
+  //===--------------------------------------------------------------------===//
+
+  /// Both sides must give the same ranks and dtypes. Sizes may differ.
+  Tensors branch(Expr condition, llvm::function_ref<Tensors()> onTrue,
+                 llvm::function_ref<Tensors()> onFalse);
+
+  /// The tensors that a loop carries must keep their shapes.
+  using Carried = llvm::ArrayRef<Tensor>;
+  Tensors repeat(Expr count, Carried inits,
+                 llvm::function_ref<Tensors(Expr step, Carried)> body);
+  Tensors repeatWhile(Carried inits, llvm::function_ref<Expr(Carried)> test,
+                      llvm::function_ref<Tensors(Carried)> body);
+
+  /// The result of `compute`, which is called once for each key in a region.
+  Tensor memoize(mlir::Value key, llvm::function_ref<Tensor()> compute);
+
 private:
   ExprBuilder getExprBuilder();
-  /// Whether `size` is a 1 that stretches to `other`. That is guarded if need
-  /// be.
-  bool stretches(Expr size, Expr other);
+  /// Calls `body` with the insertion point at the end of `block`.
+  void inBlock(mlir::Block *block, llvm::function_ref<void()> body);
+  /// The values that a loop's body yields for `tensors`.
+  llvm::SmallVector<mlir::Value> carry(Carried tensors, Carried models);
 
   Facts facts;
-  Assignment example;
   llvm::DenseMap<Expr, mlir::Value> values;
+  llvm::DenseMap<mlir::Value, Tensor> memoized;
+  llvm::DenseSet<Expr> unbacked;
   bool failed = false;
 };
 

@@ -5,13 +5,15 @@
 
 include "mlir/Pass/PassBase.td"
 
-def ConvertSymShapeToLinalgPass : Pass<"convert-symshape-to-linalg"> {
+def ConvertSymShapeToLinalgPass : Pass<"convert-symshape-to-linalg", "::mlir::ModuleOp"> {
   let summary = "Lowers sizes, views, scans and checks to upstream dialects";
   let description = [{
     `sym_size` becomes `tensor.dim`. A `view` becomes `tensor.collapse_shape`
     and `tensor.expand_shape` of only those dimensions that it regroups. A
-    `scan` becomes a loop of Linalg ops. `guard` and `assert` become `cf.assert`,
-    and `assume` is dropped.
+    `scan`, `scatter` or `segment_reduce` becomes loops, and a `custom_call` the
+    call of an external function. `guard` and `assert` become `cf.assert`, and
+    `assume` is dropped. Run `symshape-bind-layouts`,
+    `symshape-resolve-size-one` and `symshape-expand-data-ops` first.
 
     This is the way out to other compilers. symshape's own back ends take these
     ops as they are.
@@ -72,10 +74,11 @@ def ConvertGPUToVulkanPass : Pass<"convert-gpu-to-vulkan", "::mlir::ModuleOp"> {
 def ConvertHostToLLVMPass : Pass<"convert-host-to-llvm", "::mlir::ModuleOp"> {
   let summary = "Turns host functions into calls to the runtime";
   let description = [{
-    A host function checks the guards, computes sizes and offsets, and hands each
-    launch to the runtime through the `HostCall` of `Runtime/ABI.h`. Size
-    arithmetic that overflows refuses the call. The signatures, checks, globals
-    and kernels are described in the module's `symshape.manifest`.
+    A host function checks the guards, computes sizes and offsets, and hands
+    each run of launches to the runtime through the `HostCall` of
+    `Runtime/ABI.h`. Size arithmetic that overflows refuses the call. The
+    versions, checks, globals, kernels and launches are described in the
+    module's `symshape.manifest`.
 
     Also lowers `symshape.buffer_at`. Upstream passes lower what remains.
   }];

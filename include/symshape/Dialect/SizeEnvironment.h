@@ -20,6 +20,11 @@ public:
   virtual void setExpr(mlir::Value result, Expr expr) = 0;
   virtual void setShape(mlir::Value result, Shape shape) = 0;
 
+  /// A new symbol from 0 to `bound`, for an integer result or for one of a
+  /// result's dimensions. It is yet to be set.
+  virtual Expr createUnbacked(mlir::Value result, std::optional<unsigned> dim,
+                              Expr bound) = 0;
+
   Shape getExprs(llvm::ArrayRef<mlir::OpFoldResult> values) {
     return llvm::map_to_vector(
         values, [&](mlir::OpFoldResult value) { return getExpr(value); });

@@ -3,30 +3,9 @@
 #ifndef SYMSHAPE_OPS
 #define SYMSHAPE_OPS
 
-include "mlir/Dialect/Arith/IR/ArithBase.td"
-include "mlir/IR/OpBase.td"
-include "mlir/IR/SymbolInterfaces.td"
-include "mlir/Interfaces/DestinationStyleOpInterface.td"
-include "mlir/Interfaces/InferTypeOpInterface.td"
-include "mlir/Interfaces/SideEffectInterfaces.td"
-include "symshape/Dialect/SymShapeInterfaces.td"
-
-def SymShape_Dialect : Dialect {
-  let name = "symshape";
-  let cppNamespace = "::symshape";
-  let summary = "Symbolic sizes, and the conditions on them";
-  let description = [{
-    Sizes are SSA `index` values on builtin tensors, and compute is Linalg, so
-    upstream passes and other compilers work on this IR. The dialect adds only
-    what upstream lacks: conditions that a prover can use and a runtime can
-    report, reshapes between any two dynamic shapes, and kernel launches.
-  }];
-  let dependentDialects = ["::mlir::arith::ArithDialect"];
-  let hasConstantMaterializer = 1;
-}
-
-class SymShape_Op<string mnemonic, list<Trait> traits = []>
-    : Op<SymShape_Dialect, mnemonic, traits>;
+include "symshape/Dialect/DataOps.td"
+include "symshape/Dialect/JaggedOps.td"
+include "symshape/Dialect/LayoutOps.td"
 
 //===----------------------------------------------------------------------===//
 // Shapes
@@ -87,6 +66,51 @@ def SymShape_ViewOp : SymShape_Op<"view", [
     std::optional<unsigned> getInferredDim();
   }];
   let hasFolder = 1;
+  let hasVerifier = 1;
+}
+
+def SymShape_BroadcastOp : SymShape_Op<"broadcast", [
+    NoMemoryEffect, AllElementTypesMatch<["source", "result"]>,
+    AllRanksMatch<["source", "result"]>,
+    DeclareOpInterfaceMethods<InferSizesOpInterface>]> {
+  let summary = "Stretches the dimensions that turn out to have size 1";
+  let description = [{
+    Each size of the source must be 1 or the target size. Unlike with an
+    indexing map, which of the two may be left open until run time.
+
+    ```mlir
+    %y = symshape.broadcast %x[%rows, 3] : tensor<?x3xf32> to tensor<?x3xf32>
+    ```
+  }];
+  let arguments = (ins AnyRankedTensor:$source, Variadic<Index>:$sizes,
+                       DenseI64ArrayAttr:$static_sizes);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    $source `` custom<DynamicIndexList>($sizes, $static_sizes) attr-dict
+    `:` type($source) `to` type($result)
+  }];
+  let builders = [
+    OpBuilder<(ins "::mlir::Value":$source,
+                   "::llvm::ArrayRef<::mlir::OpFoldResult>":$sizes)>
+  ];
+  let hasVerifier = 1;
+}
+
+def SymShape_SqueezeOp : SymShape_Op<"squeeze", [
+    NoMemoryEffect, AllElementTypesMatch<["source", "result"]>]> {
+  let summary = "Drops a dimension if its size is 1";
+  let description = [{
+    A ranked result says which case the program is for. An unranked one leaves
+    that to `symshape-resolve-size-one`, which replaces the op in either case.
+
+    ```mlir
+    %y = symshape.squeeze %x, 0 : tensor<?x3xf32> to tensor<*xf32>
+    ```
+  }];
+  let arguments = (ins AnyRankedTensor:$source, I64Attr:$dim);
+  let results = (outs AnyTensor:$result);
+  let assemblyFormat =
+      "$source `,` $dim attr-dict `:` type($source) `to` type($result)";
   let hasVerifier = 1;
 }
 
@@ -185,6 +209,62 @@ def SymShape_ScanOp : SymShape_Op<"scan", [
   let hasVerifier = 1;
 }
 
+def SymShape_ScatterOp : SymShape_Op<"scatter", [
+    NoMemoryEffect, AllTypesMatch<["dest", "result"]>,
+    AllElementTypesMatch<["dest", "updates"]>,
+    AllRanksMatch<["dest", "indices", "updates"]>,
+    DeclareOpInterfaceMethods<InferSizesOpInterface>]> {
+  let summary = "Writes or accumulates elements at positions given by data";
+  let description = [{
+    Each update goes to its own position in `dest`, except that along `dim` it
+    goes to its index. An update whose index is out of range is dropped.
+    Updates of one element are combined in order, on every target. `unique`
+    promises that there are no such updates, so that all can run at once.
+
+    `indices` and `updates` have one shape, which outside `dim` is no larger
+    than that of `dest`.
+
+    ```mlir
+    %sums = symshape.scatter addf %updates into %zeros[%rows], 0
+        : tensor<?x8xf32>, tensor<?x8xi64> into tensor<?x8xf32>
+    ```
+  }];
+  let arguments = (ins AtomicRMWKindAttr:$kind, AnyRankedTensor:$dest,
+                       RankedTensorOf<[I64]>:$indices, AnyRankedTensor:$updates,
+                       I64Attr:$dim, UnitAttr:$unique);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    $kind (`unique` $unique^)? $updates `into` $dest `[` $indices `]` `,` $dim
+    attr-dict `:` type($updates) `,` type($indices) `into` type($dest)
+  }];
+  let hasVerifier = 1;
+}
+
+def SymShape_SegmentReduceOp : SymShape_Op<"segment_reduce", [
+    NoMemoryEffect, AllElementTypesMatch<["source", "result"]>,
+    AllRanksMatch<["source", "result"]>,
+    DeclareOpInterfaceMethods<InferSizesOpInterface>]> {
+  let summary = "Reduces ranges of the first dimension";
+  let description = [{
+    Row `r` of the result combines the source's rows from `starts[r]` up to
+    `ends[r]`, as far as they exist. An empty range gives the kind's identity.
+    The time follows the lengths of the ranges, not the longest of them.
+
+    ```mlir
+    %sums = symshape.segment_reduce addf %values[%starts to %ends]
+        : tensor<?x8xf32>, tensor<?xi64>, tensor<?xi64> -> tensor<?x8xf32>
+    ```
+  }];
+  let arguments = (ins AtomicRMWKindAttr:$kind, SymShape_Rows:$source,
+                       SymShape_Positions:$starts, SymShape_Positions:$ends);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    $kind $source `[` $starts `to` $ends `]` attr-dict
+    `:` type($source) `,` type($starts) `,` type($ends) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
 //===----------------------------------------------------------------------===//
 // Execution
 //===----------------------------------------------------------------------===//
@@ -196,8 +276,9 @@ def SymShape_DispatchOp : SymShape_Op<"dispatch", [
   let summary = "Launches a kernel";
   let description = [{
     The kernel reads scalars and dense row-major buffers, and overwrites all of
-    its outputs. A buffer is passed as a bare address; the sizes that the kernel
-    needs are among the scalars.
+    its outputs, except that a scatter updates its output in place. A buffer is
+    passed as a bare address; the sizes that the kernel needs are among the
+    scalars.
 
     Lowering the kernel to a target sets `tasks`, the number of independent
     pieces of the launch, and `work`, a rough count of its operations. `checks`

@@ -13,14 +13,18 @@ struct ImportOptions {
   /// Drops the recorded guards and minimum sizes. The caller vouches that the
   /// model has no Python branch on a size.
   bool deriveGuards = false;
+  /// Jagged tensors among the inputs, as `values:offsets` or
+  /// `values:offsets:lengths`.
+  std::vector<std::string> jagged;
 };
 
 /// Turns the bytes of a `.pt2` file into a module with the function `@main`.
-/// Nothing in the file is run or unpickled. Null, after diagnostics, on
-/// failure.
+/// Several exports of one model become versions that share its weights. Nothing
+/// in a file is run or unpickled. Null, after diagnostics, on failure.
 mlir::OwningOpRef<mlir::ModuleOp>
-importExportedProgram(llvm::MemoryBufferRef file, mlir::MLIRContext *context,
-                      const ImportOptions &options = {});
+importExportedPrograms(llvm::ArrayRef<llvm::MemoryBufferRef> files,
+                       mlir::MLIRContext *context,
+                       const ImportOptions &options = {});
 
 } // namespace symshape
 

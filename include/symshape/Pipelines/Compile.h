@@ -5,6 +5,8 @@
 
 #include "mlir/IR/BuiltinOps.h"
 
+#include "symshape/Transforms/Passes.h"
+
 namespace symshape {
 
 enum class Target : uint8_t { CPU, Vulkan };
@@ -17,16 +19,22 @@ struct CompileOptions {
   std::string cpu;
   /// If set, named weights go to this safetensors file instead.
   std::string externalWeights;
+  SizeOnePolicy sizeOne = SizeOnePolicy::Exact;
+  SpecializePassOptions specialize;
 };
 
 /// Lowers the module in place, as far as `stage`.
 mlir::LogicalResult lowerTo(mlir::ModuleOp module, Stage stage,
                             const CompileOptions &options);
 
-/// Consumes the module. On failure, `path` is left as it was. The linker
-/// resets the process's `llvm::cl` options, so `path` must not point into one.
-mlir::LogicalResult compileToFile(mlir::ModuleOp module, llvm::StringRef path,
-                                  const CompileOptions &options);
+/// For a module at the last stage: its symbols, guards, versions and memory.
+std::string getExplanation(mlir::ModuleOp module);
+
+/// Consumes a module at the last stage. On failure, `path` is left as it was.
+/// The linker resets the process's `llvm::cl` options, so `path` must not point
+/// into one.
+mlir::LogicalResult writeModel(mlir::ModuleOp module, llvm::StringRef path,
+                               const CompileOptions &options);
 
 } // namespace symshape
 

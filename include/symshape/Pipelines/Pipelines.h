@@ -6,6 +6,8 @@
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassOptions.h"
 
+#include "symshape/Transforms/Passes.h"
+
 namespace symshape {
 
 struct CPUPipelineOptions : mlir::PassPipelineOptions<CPUPipelineOptions> {
@@ -14,7 +16,11 @@ struct CPUPipelineOptions : mlir::PassPipelineOptions<CPUPipelineOptions> {
                               llvm::cl::init(256)};
 };
 
-/// Ends with checked, simplified Linalg in one function.
+/// Ends with the functions that `symshape-specialize` takes. The pipelines
+/// below start with this, under the exact policy.
+void buildPreparePipeline(mlir::OpPassManager &passes, SizeOnePolicy policy);
+
+/// Ends with checked, simplified Linalg in one function for each version.
 void buildCheckPipeline(mlir::OpPassManager &passes);
 /// Ends with a host function on memrefs, and a `gpu.module` for each kernel.
 void buildGPUPipeline(mlir::OpPassManager &passes);

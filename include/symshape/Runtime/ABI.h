@@ -60,31 +60,44 @@ struct CheckStatus {
   int64_t value;
 };
 
-/// What a host function is given. The callbacks do not fail: the runtime runs
-/// no kernel until the function has returned.
+/// What a host function is given. After a callback has failed, later launches
+/// are dropped, and reads fail too.
 struct HostCall {
-  /// For each input, its address and its sizes, or the bits of a scalar.
+  /// For each input, its address and its sizes, or the bits of a scalar. Then
+  /// one value for each implicit input.
   const int64_t *inputs;
-  const Address *globals;
-  /// One `CheckStatus` for each check in the manifest.
-  Address status;
+  /// The addresses of the globals, and then room for what the next callback
+  /// needs. The manifest refers to values by their position here.
+  int64_t *values;
   Address (*reserveArena)(HostCall *call, int64_t bytes);
   Address (*allocateOutput)(HostCall *call, int64_t output,
                             const int64_t *sizes);
-  /// The slots hold the address of the launch's first `CheckStatus`, then its
-  /// inputs, then its outputs.
-  void (*dispatch)(HostCall *call, int64_t kernel, int64_t tasks, int64_t work,
-                   const int64_t *slots, int64_t numSlots);
+  /// A buffer from the pool, with one reference.
+  Address (*allocate)(HostCall *call, int64_t bytes, int64_t isHostVisible);
+  /// Ignores a buffer that is not from the pool.
+  void (*addReferences)(HostCall *call, Address buffer, int64_t count);
+  /// Starts one of the manifest's sequences of launches.
+  void (*launch)(HostCall *call, int64_t sequence);
+  /// Waits for all launches, and gives the buffer's host address, or 0.
+  Address (*read)(HostCall *call, Address buffer);
+  /// The slots hold the arguments in the form of inputs. The results follow in
+  /// the same form, with -1 for an open size, and are filled in. 0 on failure.
+  int64_t (*callOperator)(HostCall *call, int64_t number, int64_t *slots);
 };
 
-/// Returns `kAccepted`, or the number of the check that refuses the inputs.
+/// Returns one of the constants below, or the number of the check that refuses
+/// the inputs. The values of that check's subjects then follow the globals.
 using HostFunction = int64_t (*)(HostCall *call);
 inline constexpr int64_t kAccepted = -1;
-inline constexpr const char *kEntrySymbol = "symshape_entry";
+inline constexpr int64_t kInterrupted = -2;
+/// Followed by the number of the version.
+inline constexpr const char *kVersionSymbol = "symshape_version_";
 /// Optional. Its outputs become globals, numbered after the stored ones.
 inline constexpr const char *kInitializerSymbol = "symshape_initializer";
 
-/// A CPU kernel. A GPU kernel gets the address of its slots as a push constant.
+/// A CPU kernel. The slots hold the address of the launch's first
+/// `CheckStatus`, then its inputs, then its outputs. A GPU kernel gets the
+/// address of its slots as a push constant.
 using KernelFunction = void (*)(const int64_t *slots, int64_t firstTask,
                                 int64_t endTask);
 

@@ -9,6 +9,7 @@
 #define SYMSHAPE_RUNTIME_RUNTIME_H
 
 /* NOLINTBEGIN(modernize-*, performance-enum-size): this is C. */
+#include <stdbool.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -24,13 +25,23 @@ typedef enum SymShapeStatus {
   SymShapeRefused = 3,
 } SymShapeStatus;
 
-/** Dense, in row-major order. An integer argument is an int64 of rank 0. */
+/**
+ * An integer argument is an int64 of rank 0. With the last three members zero,
+ * the tensor is dense and in row-major order, as outputs always are.
+ */
 typedef struct SymShapeTensor {
   /** NumPy's name, such as "float32", "int64" or "bool"; or "bfloat16". */
   const char *dtype;
   int64_t rank;
   const int64_t *shape;
-  const void *data;
+  /** Written to only if `symshapeWritesInput` says so. */
+  void *data;
+  /** In elements. They may be 0 or negative. */
+  const int64_t *strides;
+  /** How many elements after `data` the first one lies. */
+  int64_t offset;
+  /** The tensor that this is a view of. Only a model's guards look at it. */
+  const struct SymShapeTensor *base;
 } SymShapeTensor;
 
 /** All zeros gives the defaults. */
@@ -57,12 +68,15 @@ SymShapeStatus symshapeLoadModel(const char *path,
 /** Its contexts keep what they need. */
 void symshapeFreeModel(SymShapeModel *model);
 
-/** The inputs, outputs and guards, as text for people. */
+/** The symbols, guards, versions and memory, as text for people. */
 const char *symshapeDescribeModel(const SymShapeModel *model);
 int64_t symshapeGetNumInputs(const SymShapeModel *model);
 int64_t symshapeGetNumOutputs(const SymShapeModel *model);
 /** The tensor has no data, and its dynamic sizes are -1. */
 SymShapeTensor symshapeGetInputType(const SymShapeModel *model, int64_t input);
+
+/** Whether a call may change the input in place. */
+bool symshapeWritesInput(const SymShapeModel *model, int64_t input);
 
 /** With 0 threads, a CPU model uses every core that the process may run on. */
 SymShapeStatus symshapeCreateContext(const SymShapeModel *model,
@@ -77,6 +91,69 @@ void symshapeFreeContext(SymShapeContext *context);
 SymShapeStatus symshapeRun(SymShapeContext *context,
                            const SymShapeTensor *inputs, int64_t numInputs,
                            SymShapeTensor *outputs);
+
+/**
+ * Checks the guards, chooses a version and computes its sizes, but runs
+ * nothing. Only integer inputs need data. Outputs get none. A size that depends
+ * on data is -1.
+ */
+SymShapeStatus symshapeInferShapes(SymShapeContext *context,
+                                   const SymShapeTensor *inputs,
+                                   int64_t numInputs, SymShapeTensor *outputs);
+
+/** Returns the buffers that the model mutates to their exported values. */
+SymShapeStatus symshapeResetState(SymShapeContext *context);
+
+/** How much work a context has done that a warm call avoids. */
+typedef struct SymShapeCounters {
+  /** Times that the host has waited for kernels. A call ends with one. */
+  int64_t waits;
+  int64_t allocations;
+  /** Command buffers that a GPU context has recorded. */
+  int64_t recordings;
+} SymShapeCounters;
+
+SymShapeCounters symshapeGetCounters(const SymShapeContext *context);
+
+/*===-- Custom operators --------------------------------------------------===*/
+
+/**
+ * A tensor in host memory, or a number as a tensor of rank 0. A list is several
+ * arguments of one name, and a string is its bytes. An argument that is None or
+ * was left at its default is absent.
+ */
+typedef struct SymShapeArgument {
+  const char *name;
+  SymShapeTensor value;
+} SymShapeArgument;
+
+typedef struct SymShapeCall SymShapeCall;
+
+/**
+ * Must allocate and fill each result, and leave the arguments unchanged.
+ * Returns null, or why it refuses them. Several threads may be in it at once.
+ */
+typedef const char *(*SymShapeOperator)(SymShapeCall *call,
+                                        const SymShapeArgument *arguments,
+                                        int64_t numArguments, void *userData);
+
+/** For models that are loaded later. A name is like "zoo::rows_above". */
+void symshapeRegisterOperator(const char *name, SymShapeOperator function,
+                              void *userData);
+
+/**
+ * The dense memory of a result. Null if the dtype or shape is not the declared
+ * one; the operator must then return, and the call fails.
+ */
+void *symshapeAllocateResult(SymShapeCall *call, int64_t result,
+                             const char *dtype, int64_t rank,
+                             const int64_t *shape);
+
+/** Loads a shared library, and calls its `symshapeRegisterOperators`. */
+SymShapeStatus symshapeLoadPlugin(const char *path);
+
+/** A plugin defines this. */
+void symshapeRegisterOperators(void);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -5,6 +5,104 @@
 
 include "mlir/Pass/PassBase.td"
 
+def LinkCustomCallsPass
+    : Pass<"symshape-link-custom-calls", "::mlir::ModuleOp"> {
+  let summary = "Calls the functions that implement custom operators";
+  let description = [{
+    A `symshape.custom_call` whose target names a function of the module becomes
+    a `func.call`, followed by asserts that the results have their declared
+    sizes. The function becomes private.
+  }];
+  let dependentDialects = ["::mlir::tensor::TensorDialect"];
+}
+
+def BindLayoutsPass : Pass<"symshape-bind-layouts", "::mlir::ModuleOp"> {
+  let summary = "Turns the strides and bases of views into arguments";
+  let description = [{
+    Each stride, offset or base size that a public function asks of an argument
+    marked `symshape.strided` becomes an `index` argument, which the runtime
+    fills in. So it is a backed symbol, named like `x.strides[0]`, `x.offset` or
+    `x.base.shape[0]`, and what is never asked for is in no guard.
+  }];
+}
+
+def ResolveSizeOnePass : Pass<"symshape-resolve-size-one", "::mlir::ModuleOp"> {
+  let summary = "Decides how ops treat a dynamic size of 0 or 1";
+  let description = [{
+    Applies to `symshape.broadcast`, `squeeze` and `is_contiguous`.
+
+    | Policy | What it does |
+    |---|---|
+    | `exact` | Keeps every case. A broadcast gets a stride of 0, and a squeeze a version for each rank. |
+    | `oblivious` | Takes the path for large sizes, and guards that this gives the exact result. |
+    | `specialize` | Guards that a size is what it was in the example if that is 0 or 1, and otherwise that it is at least 2. A size with no example is treated obliviously. |
+  }];
+  let options = [
+    Option<"policy", "policy", "::symshape::SizeOnePolicy",
+           "::symshape::SizeOnePolicy::Exact", "The policy",
+           "::symshape::listSizeOnePolicies()">
+  ];
+  let dependentDialects = ["SymShapeDialect", "::mlir::tensor::TensorDialect"];
+}
+
+def ExpandDataOpsPass : Pass<"symshape-expand-data-ops", "::mlir::func::FuncOp"> {
+  let summary = "Rewrites nonzero and jagged ops as scans, scatters and Linalg";
+  let description = [{
+    Offsets are checked in one kernel. No later op checks a position that comes
+    from them, and what the program itself reads from them is assumed to be in
+    order and in range.
+  }];
+  let dependentDialects = ["SymShapeDialect", "::mlir::linalg::LinalgDialect",
+                           "::mlir::math::MathDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
+def SpecializePass : Pass<"symshape-specialize", "::mlir::ModuleOp"> {
+  let summary = "Specializes public functions to conditions on their sizes";
+  let description = [{
+    A condition is Python syntax over the names in `symshape.dim_names`, and
+    names such as `x.shape[1]`. It becomes a guard. Sizes, strides, element
+    counts and contiguity that it fixes become constants, and types become as
+    static as they can, in the signature too.
+
+    ```
+    --symshape-specialize='require={batch == 1} versions={seq == 1, seq % 64 == 0}'
+    ```
+  }];
+  let options = [
+    ListOption<"required", "require", "std::string",
+               "Conditions that all inputs must meet">,
+    ListOption<"examples", "examples", "std::string",
+               "Shapes such as 'x=2x7 n=5'; sizes that all of them share are required">,
+    ListOption<"versions", "versions", "std::string",
+               "Conditions that each get a version, before the general one">,
+    ListOption<"names", "names", "std::string",
+               "Names for dimensions, such as 'seq=x.shape[1]'">
+  ];
+  let dependentDialects = ["SymShapeDialect", "::mlir::affine::AffineDialect",
+                           "::mlir::memref::MemRefDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
+def MinimizeGuardsPass : Pass<"symshape-minimize-guards", "::mlir::func::FuncOp"> {
+  let summary = "Checks conditions on the inputs once, at the entry";
+  let description = [{
+    Checks that are sure to run and depend only on the arguments' sizes move to
+    the entry. One that the others imply is dropped. Those that divide by a size
+    come last, and no division can trap.
+  }];
+  let dependentDialects = ["::mlir::memref::MemRefDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
+def PruneVersionsPass : Pass<"symshape-prune-versions", "::mlir::ModuleOp"> {
+  let summary = "Reports and removes versions that can never be chosen";
+  let description = [{
+    That is a version whose guards contradict each other, or whose inputs are all
+    taken by earlier versions. It is an error if no version is left.
+  }];
+}
+
 def InsertChecksPass : Pass<"symshape-insert-checks"> {
   let summary = "Checks what tensor ops leave undefined";
   let description = [{
@@ -96,12 +194,25 @@ def FusePass : Pass<"symshape-fuse", "::mlir::ModuleOp"> {
     restates the facts about its sizes, and a `symshape.dispatch`. Groups that
     differ only in their buffers share one function.
 
-    Launches follow the last check, so a refusal changes nothing. Scalar results
-    become tensors of rank 0. Run `symshape-insert-checks`, `symshape-decompose`
+    Launches wait for the next op that reads data on the host, or for control
+    flow, so they follow all checks before that. Scalar results become tensors
+    of rank 0. Run `symshape-insert-checks`, `symshape-decompose`
     and `symshape-simplify{overflow-refuses}` first.
   }];
   let dependentDialects = ["SymShapeDialect", "::mlir::linalg::LinalgDialect",
                            "::mlir::ml_program::MLProgramDialect"];
+}
+
+def KeepSizesOnDevicePass
+    : Pass<"symshape-keep-sizes-on-device", "::mlir::ModuleOp"> {
+  let summary = "Launches kernels without waiting for the sizes they need";
+  let description = [{
+    A kernel that needs the result of a `symshape.read_size` loads it itself, and
+    its outputs are allocated for the bound. The read moves down to where the
+    host needs the value: for a check, a result's shape, control flow, or a
+    buffer whose size multiplies two such sizes. Run `symshape-fuse` first.
+  }];
+  let dependentDialects = ["::mlir::tensor::TensorDialect"];
 }
 
 def HoistWeightsPass : Pass<"symshape-hoist-weights", "::mlir::ModuleOp"> {
@@ -117,9 +228,11 @@ def PlanMemoryPass : Pass<"symshape-plan-memory", "::mlir::ModuleOp"> {
   let summary = "Gives each tensor between kernels a place in one arena";
   let description = [{
     Turns the tensors of host functions into memrefs. Results are allocated one
-    by one. All other buffers are views of an arena whose offsets are
-    expressions, so it is sized for the actual call. A buffer takes the slot of
-    a dead one, by proof that it fits or else by a symbolic maximum.
+    by one. Buffers that are made before the host first reads data are views
+    of an arena whose offsets are expressions, so it is sized for the actual
+    call. A buffer takes the slot of a dead one, by proof that it fits or else by
+    a symbolic maximum. Later buffers come from a pool, in which
+    `bufferization.clone` adds a reference and `memref.dealloc` drops one.
   }];
   let dependentDialects = ["::mlir::bufferization::BufferizationDialect",
                            "::mlir::memref::MemRefDialect"];

@@ -32,6 +32,11 @@ ElementEmitter::ElementEmitter(Kernel &kernel, Block *entry, Value arguments)
   for (Type type : kernel.function.getResultTypes())
     outputs.push_back(
         buildBuffer(readSlot(), getStorageType(getElementTypeOrSelf(type))));
+  for (BlockArgument argument : kernel.function.getArguments())
+    if (auto held = dyn_cast_if_present<IntegerAttr>(
+            getArgumentAttr(argument, kHoldsAttr)))
+      readArgument(kernel.function.getArgument(held.getInt()),
+                   load(getBuffer(argument), kernel.constant(0)));
   kernel.function.walk(
       [&](AssertOp check) { checkNumbers.insert({check, getNumChecks()}); });
 }
@@ -61,6 +66,8 @@ void ElementEmitter::storeResult(unsigned number, const Shape &index,
 }
 
 void ElementEmitter::storeRoot(const Shape &index) {
+  if (auto scatter = dyn_cast<ScatterOp>(kernel.root))
+    return storeUpdate(scatter, index);
   Element first{kernel.root->getResult(0), index};
   storeResult(0, index, emit(first));
   for (OpResult result : llvm::drop_begin(kernel.root->getResults())) {
@@ -83,28 +90,55 @@ void ElementEmitter::storeMatmul(Value sum) {
   });
 }
 
-Shape ElementEmitter::getScanLines() {
-  Shape lines = kernel.loops;
-  lines.erase(lines.begin() + cast<ScanOp>(kernel.root).getDim());
-  return lines;
+void ElementEmitter::storeUpdate(ScatterOp op, const Shape &index) {
+  Expr size = indexing.getShape(op)[op.getDim()];
+  Value sides[] = {emit({op.getIndices(), index}), toData(build(size))};
+  Value position = sides[0];
+  matchLanes(builder(), builder().getLoc(), sides);
+  where(arith::CmpIOp::create(builder(), arith::CmpIPredicate::ult, sides[0],
+                              sides[1]),
+        [&] {
+          Shape target = index;
+          target[op.getDim()] = bindPosition(position, size);
+          Value update = emit({op.getUpdates(), index});
+          if (op.getKind() != arith::AtomicRMWKind::assign) {
+            Value old = load(outputs.front(), indexing.getOffset({op, target}));
+            update = buildCombine(
+                builder(), op.getKind(),
+                fromStorage(builder(), old, op.getType().getElementType()),
+                update);
+          }
+          storeResult(0, target, update);
+        });
 }
 
-void ElementEmitter::storeScanLine() {
+void ElementEmitter::storeLine() {
+  if (auto scan = dyn_cast<ScanOp>(kernel.root))
+    return storeScan(
+        kernel.constant(0), indexing.getExtent(kernel.orderedLoop),
+        buildIdentity(builder(), scan.getKind(),
+                      getComputeType(scan.getType().getElementType())));
+  forEach(kernel.orderedLoop, [&] { storeRoot(kernel.loops); });
+}
+
+void ElementEmitter::storeScan(Expr begin, Expr end, Value start) {
   auto op = cast<ScanOp>(kernel.root);
-  Expr position = kernel.loops[op.getDim()];
-  Value identity = buildIdentity(builder(), op.getKind(),
-                                 getComputeType(op.getType().getElementType()));
-  loop(position, {identity, identity}, [&](ValueRange carried) {
-    Value before = carried[0];
-    Value inBlock = buildCombine(builder(), op.getKind(), carried[1],
-                                 emit({op.getSource(), kernel.loops}));
-    Value total = buildCombine(builder(), op.getKind(), before, inBlock);
-    storeResult(0, kernel.loops, total);
-    Value endsBlock = build(eq(mod(position + 1, kSumBlock), 0));
-    return Values{
-        arith::SelectOp::create(builder(), endsBlock, total, before),
-        arith::SelectOp::create(builder(), endsBlock, identity, inBlock)};
-  });
+  Expr position = kernel.orderedLoop;
+  Value identity = fillLanes(
+      buildIdentity(builder(), op.getKind(), getElementTypeOrSelf(start)));
+  Value bounds[] = {build(begin), build(end), build(1)};
+  loop(position, bounds[0], bounds[1], bounds[2], {fillLanes(start), identity},
+       [&](ValueRange carried) {
+         Value before = carried[0];
+         Value inBlock = buildCombine(builder(), op.getKind(), carried[1],
+                                      emit({op.getSource(), kernel.loops}));
+         Value total = buildCombine(builder(), op.getKind(), before, inBlock);
+         storeResult(0, kernel.loops, total);
+         Value endsBlock = build(eq(mod(position + 1, kSumBlock), 0));
+         return Values{
+             arith::SelectOp::create(builder(), endsBlock, total, before),
+             arith::SelectOp::create(builder(), endsBlock, identity, inBlock)};
+       });
 }
 
 void ElementEmitter::reportFailure(unsigned check, Value offender) {
@@ -165,6 +199,9 @@ Value ElementEmitter::compute(const Element &element) {
         [&] { return emit({insert.getDest(), element.index}); });
   }
 
+  if (auto segments = dyn_cast<SegmentReduceOp>(op))
+    return computeSegment(segments, element.index);
+
   auto generic = cast<linalg::GenericOp>(op);
   Shape loops = indexing.getLoops(element);
   Values results = computeGeneric(generic, loops);
@@ -205,6 +242,45 @@ LoopEmitter::Values ElementEmitter::computeGeneric(linalg::GenericOp op,
   if (runs.isTrue() || runs.isFalse())
     return runs.isTrue() ? runLoops() : inits;
   return branch(build(runs), inits, runLoops);
+}
+
+Value ElementEmitter::computeSegment(SegmentReduceOp op, Shape index) {
+  Expr size = indexing.getShape(op.getSource()).front();
+  auto readBound = [&](Value bounds) {
+    Value bound = arith::MinSIOp::create(
+        builder(), emit({bounds, {index.front()}}), toData(build(size)));
+    return bindPosition(
+        arith::MaxSIOp::create(builder(), bound,
+                               buildZero(builder(), bound.getType())),
+        size + 1);
+  };
+  Expr begin = readBound(op.getStarts()), end = readBound(op.getEnds());
+  return reduceRange(op.getKind(), op.getSource(), std::move(index), 0, begin,
+                     end);
+}
+
+Value ElementEmitter::reduceRange(arith::AtomicRMWKind kind, Value source,
+                                  Shape index, unsigned dim, Expr begin,
+                                  Expr end) {
+  Type type = getComputeType(getElementTypeOrSelf(source));
+  Value identity = fillLanes(buildIdentity(builder(), kind, type));
+  // Work is hoisted out of the loop, which is safe only if it runs.
+  return branch(build(lt(begin, end)), identity, [&] {
+    Expr size = indexing.getShape(source)[dim];
+    Expr length = kernel.sizes.getContext().createSymbol(
+        "length", kernel.constant(1), size);
+    bind(length, build(end - begin));
+    Expr step = indexing.createLoop(length);
+    auto element = [&] {
+      Value value;
+      inScope([&] {
+        index[dim] = bindPosition(build(begin + step), size);
+        value = emit({source, index});
+      });
+      return value;
+    };
+    return Values{reduceInOrder({kind, type, element}, step)};
+  })[0];
 }
 
 Value ElementEmitter::reduce(const Reduction &reduction, ArrayRef<Expr> loops) {
@@ -267,13 +343,24 @@ Value ElementEmitter::emitOuterScalar(Value scalar) {
   return toData(build(expr));
 }
 
-Value ElementEmitter::emitExtract(Value tensor, ValueRange indices) {
-  Shape index = indexing.createLoops(indexing.getShape(tensor));
-  for (auto [symbol, value] : llvm::zip_equal(index, indices))
-    bind(symbol,
-         arith::IndexCastOp::create(
-             builder(), withLanesOf(value, builder().getIndexType()), value));
-  return emit({tensor, index});
+Expr ElementEmitter::bindPosition(Value position, Expr size) {
+  Expr symbol = indexing.createLoop(size);
+  if (!getElementTypeOrSelf(position).isIndex())
+    position = arith::IndexCastOp::create(
+        builder(), withLanesOf(position, builder().getIndexType()), position);
+  bind(symbol, position);
+  return symbol;
+}
+
+Value ElementEmitter::emitExtract(tensor::ExtractOp op, const Shape &loops,
+                                  ValueRange indices) {
+  // An index that stays symbolic can show that lanes are adjacent in memory.
+  Shape index = indexing.getExtractedIndex(op, loops);
+  for (auto [part, value, size] :
+       llvm::zip_equal(index, indices, indexing.getShape(op.getTensor())))
+    if (!part)
+      part = bindPosition(value, size);
+  return emit({op.getTensor(), index});
 }
 
 LoopEmitter::Values ElementEmitter::emitAssert(AssertOp check,
@@ -336,7 +423,7 @@ LoopEmitter::Values ElementEmitter::emitBody(linalg::GenericOp op,
     if (auto index = dyn_cast<linalg::IndexOp>(nested))
       results = {toData(build(loops[index.getDim()]))};
     else if (auto extract = dyn_cast<tensor::ExtractOp>(nested))
-      results = {emitExtract(extract.getTensor(),
+      results = {emitExtract(extract, loops,
                              llvm::map_to_vector(extract.getIndices(), get))};
     else if (auto assume = dyn_cast<AssumeOp>(nested))
       results = llvm::map_to_vector(assume.getProtectedValues(), get);

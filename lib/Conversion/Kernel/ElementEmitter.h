@@ -25,9 +25,8 @@ public:
   void storeRoot(const Shape &index);
   /// Runs the ops after the kernel's matmul on a finished sum of products.
   void storeMatmul(mlir::Value sum);
-  /// The variables that pick one line of a scan, and the code for that line.
-  Shape getScanLines();
-  void storeScanLine();
+  /// Runs the whole of the kernel's ordered loop.
+  void storeLine();
 
   mlir::Value getBuffer(mlir::Value argument) { return buffers.at(argument); }
   mlir::Value getStatusAddress() const { return statusAddress; }
@@ -50,19 +49,30 @@ protected:
   mlir::Value reduceInOrder(const Reduction &reduction,
                             llvm::ArrayRef<Expr> loops);
 
+  /// Combines the elements from `begin` up to `end` along `dim`, in order.
+  mlir::Value reduceRange(mlir::arith::AtomicRMWKind kind, mlir::Value source,
+                          Shape index, unsigned dim, Expr begin, Expr end);
+  /// Stores part of a line of a scan, given what precedes that part.
+  void storeScan(Expr begin, Expr end, mlir::Value start);
+
 private:
   mlir::Value buildBuffer(mlir::Value address, mlir::Type storage);
   void readArgument(mlir::BlockArgument argument, mlir::Value slot);
   void remember(const Element &element, mlir::Value value);
   void storeResult(unsigned number, const Shape &index, mlir::Value value);
+  void storeUpdate(ScatterOp op, const Shape &index);
 
   mlir::Value compute(const Element &element);
+  mlir::Value computeSegment(SegmentReduceOp op, Shape index);
   Values computeGeneric(mlir::linalg::GenericOp op, const Shape &loops);
   /// Computes `wanted`, which are values of the body or from outside it.
   Values emitBody(mlir::linalg::GenericOp op, const Shape &loops,
                   mlir::ValueRange accumulators, mlir::ValueRange wanted);
   mlir::Value emitOuterScalar(mlir::Value scalar);
-  mlir::Value emitExtract(mlir::Value tensor, mlir::ValueRange indices);
+  /// A new symbol for a computed position, which must be below `size`.
+  Expr bindPosition(mlir::Value position, Expr size);
+  mlir::Value emitExtract(mlir::tensor::ExtractOp op, const Shape &loops,
+                          mlir::ValueRange indices);
   Values emitAssert(AssertOp check, const Values &operands);
   mlir::Value toData(mlir::Value index);
 

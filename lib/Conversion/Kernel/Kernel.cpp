@@ -14,20 +14,43 @@ Kernel::Kernel(func::FuncOp function)
       root(function.front().getTerminator()->getOperand(0).getDefiningOp()),
       facts(sizes.getFacts(function.front().getTerminator())),
       indexing(sizes, facts) {
-  Value result = root->getResult(0);
+  Value result = root->getResult(0), iterated = getIteratedTensor(root);
   isEmpty = facts.simplify(eq(sizes.getElementCount(result), 0));
+  if (iterated != result)
+    isEmpty = facts.simplify(
+        logicalOr(isEmpty, eq(sizes.getElementCount(iterated), 0)));
   work = constant(0);
   if (isEmpty.isTrue())
     return;
-  for (Expr size : sizes.getShape(result))
-    facts.assume(ge(size, 1));
-  loops = indexing.createLoops(indexing.getShape(result));
+  for (Value tensor : {result, iterated})
+    for (Expr size : sizes.getShape(tensor))
+      facts.assume(ge(size, 1));
+  loops = indexing.createLoops(indexing.getShape(iterated));
   work = indexing.getTripCount(loops);
+  if (auto segments = dyn_cast<SegmentReduceOp>(root))
+    work = work + sizes.getElementCount(segments.getSource());
+  if (auto scan = dyn_cast<ScanOp>(root))
+    orderedLoop = loops[scan.getDim()];
+  if (auto scatter = dyn_cast<ScatterOp>(root); scatter && !scatter.getUnique())
+    orderedLoop = loops[scatter.getDim()];
+  if (isAlwaysRoot(root))
+    return;
 
   SmallVector<OpOperand *> epilogue;
   DenseSet<Operation *> visited;
   if (!findMatmul(root, epilogue, visited))
     findRows({result, loops}, Expr());
+}
+
+Shape Kernel::getLines() const {
+  return llvm::filter_to_vector(loops,
+                                [&](Expr loop) { return loop != orderedLoop; });
+}
+
+bool Kernel::loadsSizes() {
+  return llvm::any_of(function.getArguments(), [](Value argument) {
+    return getArgumentAttr(argument, kHoldsAttr);
+  });
 }
 
 std::optional<Element> Kernel::findInMemory(const Element &element) {
@@ -101,13 +124,14 @@ void Kernel::findRows(const Element &element, Expr step) {
   indices.push_back(element.index);
 
   Operation *op = element.tensor.getDefiningOp();
-  if (!op) {
-    Expr stride = step ? getStride(indexing.getOffset(element), step) : Expr();
+  auto noteRead = [&](const Element &stored) {
+    Expr stride = step ? getStride(indexing.getOffset(stored), step) : Expr();
     if (stride && stride.is(1) &&
         !facts.proves(lt(indexing.getExtent(step), kMinAdjacentLength)))
       rows->isAdjacent = true;
-    return;
-  }
+  };
+  if (!op)
+    return noteRead(element);
 
   Shape opLoops;
   SmallVector<ElementIndexing::Read> reads =
@@ -123,6 +147,15 @@ void Kernel::findRows(const Element &element, Expr step) {
     work =
         work + indexing.getTripCount(ArrayRef(loops).take_front(rank)) * length;
     step = reduced.empty() ? Expr() : reduced.back();
+  }
+  if (auto generic = dyn_cast<linalg::GenericOp>(op)) {
+    for (auto extract : generic.getBody()->getOps<tensor::ExtractOp>()) {
+      Element picked{extract.getTensor(),
+                     indexing.getExtractedIndex(extract, opLoops)};
+      llvm::replace(picked.index, Expr(), constant(0));
+      if (std::optional<Element> stored = findInMemory(picked))
+        noteRead(*stored);
+    }
   }
   for (const ElementIndexing::Read &read : reads)
     if (read.index)
@@ -157,8 +190,11 @@ static void describeLaunch(DispatchOp launch, Kernel &kernel,
       builder, launch.getLoc(),
       kernel.sizes.getFacts(kernel.function.front().getTerminator()), getInput,
       ExprBuilder::Overflow::Wraps);
+  // A bound need not meet the kernel's facts, but any grid is valid.
+  Expr tasks = kernel.loadsSizes() ? max(lowered.tasks, kernel.constant(1))
+                                   : lowered.tasks;
   launch.getTasksMutable().assign(
-      exprs.build(select(kernel.isEmpty, kernel.constant(0), lowered.tasks)));
+      exprs.build(select(kernel.isEmpty, kernel.constant(0), tasks)));
   launch.getWorkMutable().assign(exprs.build(kernel.work));
   if (lowered.extraCheck.empty())
     return;

@@ -38,6 +38,11 @@ public:
   Expr constant(int64_t value) { return sizes.getContext().getConstant(value); }
   /// The element in memory that `element` is a copy of, if there is one.
   std::optional<Element> findInMemory(const Element &element);
+  /// The loops other than `orderedLoop`.
+  Shape getLines() const;
+  /// Whether some sizes are known only on the device. Such a kernel is launched
+  /// even if it is empty.
+  bool loadsSizes();
 
   mlir::func::FuncOp function;
   SizeAnalysis sizes;
@@ -47,8 +52,10 @@ public:
   Expr isEmpty;
   Facts facts;
   ElementIndexing indexing;
-  /// One variable for each dimension of the root.
+  /// One variable for each dimension that the root iterates over.
   Shape loops;
+  /// The one along which a scan or a scatter must go in order; null if none.
+  Expr orderedLoop;
   std::optional<Matmul> matmul;
   std::optional<Rows> rows;
   /// A rough count of operations.

@@ -40,12 +40,12 @@ Expr LoopEmitter::resolve(Expr expr) {
   return facts.simplify(expr);
 }
 
-Value LoopEmitter::build(Expr expr) {
+Value LoopEmitter::build(Expr expr, const Facts &known) {
   return ExprBuilder(
-             builder(), builder().getLoc(), facts,
+             builder(), builder().getLoc(), known,
              [&](Expr symbol) { return lookup(symbol); },
              ExprBuilder::Overflow::Wraps)
-      .build(resolve(expr));
+      .build(expr);
 }
 
 void LoopEmitter::bind(Expr symbol, Value value) {
@@ -169,6 +169,16 @@ void LoopEmitter::when(Expr condition, Body body) {
   });
 }
 
+void LoopEmitter::where(Value condition, Body body) {
+  Value mask = applyMask(condition);
+  branch(anyLane(mask), {}, [&] {
+    if (isVector(mask))
+      current->lanes.mask = mask;
+    body();
+    return Values();
+  });
+}
+
 /// Uses that `x >= 0` is `x // width >= 0`, which has no lane in it when the
 /// boundary falls between vectors.
 Expr LoopEmitter::removeLane(Expr condition) {
@@ -279,6 +289,16 @@ Value LoopEmitter::load(Value buffer, Expr offset) {
   offset = resolve(offset);
   if (!isVarying(offset))
     return memref::LoadOp::create(builder(), buffer, build(offset));
+  // A dimension that may broadcast has a stride of 0 or 1.
+  Expr lane = current->lanes.lane, stride = getStride(offset, lane);
+  if (stride && !stride.isConstant() && !isVarying(stride) &&
+      facts.getRange(stride).isWithin(0, 1)) {
+    Expr first = offset - stride * lane;
+    return choose(
+        eq(stride, 1), getElementTypeOrSelf(buffer),
+        [&] { return load(buffer, first + lane); },
+        [&] { return load(buffer, first); });
+  }
   auto type =
       VectorType::get(current->lanes.width, getElementTypeOrSelf(buffer));
   Expr start = getContiguousStart(offset);

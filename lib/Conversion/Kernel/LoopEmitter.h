@@ -25,7 +25,9 @@ public:
   const Facts &facts;
 
   mlir::ImplicitLocOpBuilder &builder() { return *current->builder; }
-  mlir::Value build(Expr expr);
+  mlir::Value build(Expr expr) { return build(resolve(expr), facts); }
+  /// Builds an expression as it stands, relying only on `known`.
+  mlir::Value build(Expr expr, const Facts &known);
   mlir::Value build(int64_t value) { return build(kernel.constant(value)); }
   /// Substitutes the definitions that are in scope, and simplifies.
   Expr resolve(Expr expr);
@@ -58,6 +60,8 @@ public:
   Values branch(mlir::Value condition, mlir::ValueRange otherwise,
                 llvm::function_ref<Values()> body);
   void when(Expr condition, Body body);
+  /// The same, for a condition that may differ between lanes.
+  void where(mlir::Value condition, Body body);
   /// One of two values, under a condition that may differ between lanes.
   mlir::Value choose(Expr condition, mlir::Type scalar,
                      llvm::function_ref<mlir::Value()> onTrue,

@@ -36,6 +36,8 @@ private:
                      llvm::ArrayRef<Expr> loops) override;
   mlir::Value combineThreads(const Reduction &reduction, mlir::Value partial);
   Expr emitRows();
+  Expr emitLongScan();
+  Expr emitLoops();
   Expr emitMatmul();
 
   mlir::gpu::GPUFuncOp function;

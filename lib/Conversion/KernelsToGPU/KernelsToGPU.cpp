@@ -161,21 +161,66 @@ Expr GPUEmitter::emitRows() {
   });
 }
 
+/// Each thread takes one stretch of the line. It needs the totals of the
+/// stretches before its own, and then scans that.
+Expr GPUEmitter::emitLongScan() {
+  auto op = cast<ScanOp>(kernel.root);
+  setWorkgroupSize(kSmallWorkgroup);
+  Type type = getComputeType(op.getType().getElementType());
+  Value totals = allocateShared(workgroupSize, getStorageType(type));
+  Expr length = indexing.getExtent(kernel.orderedLoop),
+       stretch = ceilDiv(length, workgroupSize);
+  Expr begin = min(thread * stretch, length),
+       end = min((thread + 1) * stretch, length);
+  return forEachTask(kernel.getLines(), [&] {
+    store(toStorage(builder(),
+                    reduceRange(op.getKind(), op.getSource(), kernel.loops,
+                                op.getDim(), begin, end),
+                    type),
+          totals, thread);
+    synchronize();
+    Expr other = indexing.createLoop(thread);
+    Value start =
+        loop(other, buildIdentity(builder(), op.getKind(), type),
+             [&](ValueRange sum) {
+               return Values{buildCombine(
+                   builder(), op.getKind(), sum[0],
+                   fromStorage(builder(), load(totals, other), type))};
+             })[0];
+    synchronize();
+    storeScan(begin, end, start);
+  });
+}
+
+Expr GPUEmitter::emitLoops() {
+  if (kernel.rows && (kernel.rows->isAdjacent ||
+                      kernel.rows->rank < getDepth(kernel.loops, kernel.loops)))
+    return emitRows();
+  if (isa<ScanOp>(kernel.root) &&
+      !facts.proves(
+          le(indexing.getExtent(kernel.orderedLoop), kSmallWorkgroup)))
+    return emitLongScan();
+  setWorkgroupSize(kLargeWorkgroup);
+  if (kernel.matmul)
+    return emitMatmul();
+  if (kernel.orderedLoop)
+    return forEachOnOneThread(kernel.getLines(), [&] { storeLine(); });
+  return forEachOnOneThread(kernel.loops, [&] { storeRoot(kernel.loops); });
+}
+
 Expr GPUEmitter::emitKernel() {
   if (kernel.isEmpty.isTrue()) {
     setWorkgroupSize(kSmallWorkgroup);
     return kernel.constant(0);
   }
-  if (kernel.rows && !isa<ScanOp>(kernel.root) &&
-      (kernel.rows->isAdjacent ||
-       kernel.rows->rank < getDepth(kernel.loops, kernel.loops)))
-    return emitRows();
-  setWorkgroupSize(kLargeWorkgroup);
-  if (kernel.matmul)
-    return emitMatmul();
-  if (isa<ScanOp>(kernel.root))
-    return forEachOnOneThread(getScanLines(), [&] { storeScanLine(); });
-  return forEachOnOneThread(kernel.loops, [&] { storeRoot(kernel.loops); });
+  if (!kernel.loadsSizes())
+    return emitLoops();
+  Expr tasks;
+  branch(build(logicalNot(kernel.isEmpty), Facts()), {}, [&] {
+    tasks = emitLoops();
+    return Values();
+  });
+  return tasks;
 }
 
 /// Old versions of lavapipe give each invocation a budget of iterations, after

@@ -71,7 +71,8 @@ Expr VectorEmitter::emitElementwise() {
   size_t depth = getDepth(loops, loops);
   auto storeElement = [&] { storeRoot(kernel.loops); };
   // With one reduction for each element, the lanes go to one or the other.
-  if (depth == 0 ||
+  // Ranges differ in length, so each is reduced on its own.
+  if (depth <= isa<SegmentReduceOp>(kernel.root) ||
       (kernel.rows && kernel.rows->rank == depth && kernel.rows->isAdjacent))
     return forEachTask(loops, storeElement);
 
@@ -105,13 +106,28 @@ Expr VectorEmitter::emitElementwise() {
   });
 }
 
+Expr VectorEmitter::emitLines() {
+  Shape lines = kernel.getLines();
+  size_t depth = getDepth(kernel.loops, kernel.loops);
+  if (depth == 0 || kernel.loops[depth - 1] == kernel.orderedLoop)
+    return forEachTask(lines, [&] { storeLine(); });
+  Expr column = kernel.loops[depth - 1], vector = createVectorLoop(column);
+  llvm::replace(lines, column, vector);
+  return forEachTask(lines, [&] {
+    inScope([&] {
+      spreadOverLanes(column, vector * width, width, /*isMasked=*/true);
+      storeLine();
+    });
+  });
+}
+
 Expr VectorEmitter::emitKernel() {
   if (kernel.isEmpty.isTrue())
     return kernel.constant(0);
   if (kernel.matmul)
     return emitMatmul();
-  if (isa<ScanOp>(kernel.root))
-    return forEachTask(getScanLines(), [&] { storeScanLine(); });
+  if (kernel.orderedLoop)
+    return emitLines();
   return emitElementwise();
 }
 

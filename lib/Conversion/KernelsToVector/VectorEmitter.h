@@ -24,6 +24,7 @@ private:
   /// A variable that counts the vectors that cover a loop.
   Expr createVectorLoop(Expr variable);
   Expr emitElementwise();
+  Expr emitLines();
   Expr emitMatmul();
 
   unsigned vectorBits;

@@ -1,84 +1,119 @@
 //===- Indexing.cpp - Operators that read at computed positions -----------===//
 
+#include "Indices.h"
 #include "Operators.h"
+
+#include "symshape/Builder/Algorithms.h"
 
 using namespace mlir;
 
 namespace symshape {
 
-enum class Negative : uint8_t { Invalid, CountsFromEnd };
+Number wrapIndex(Body &body, Number index, Expr size, Negative negative) {
+  index = index.to(DType::Int64);
+  if (negative == Negative::Invalid)
+    return index;
+  return where((index < index.like(0)) & (index >= body.get(-size)),
+               index + body.get(size), index);
+}
 
-/// NumPy's advanced indexing. A null entry, or none, keeps a dimension whole.
-static Datum buildIndex(TensorBuilder &builder, const Tensor &self,
-                        SmallVector<const Tensor *> indices,
-                        Negative negative) {
-  if (indices.size() > self.shape.size())
-    return builder.fail() << "has more indices than dimensions";
-  indices.resize(self.shape.size());
-  Shape picked, shape;
-  SmallVector<int64_t> indexed;
-  for (auto [dim, index] : llvm::enumerate(indices)) {
-    if (!index) {
-      shape.push_back(self.shape[dim]);
-      continue;
-    }
-    if (isUnsigned(index->dtype) || isFloat(index->dtype))
-      return builder.fail()
-             << "indexing by a mask gives a size that depends on "
-                "data, which is not supported";
-    picked = builder.broadcast(picked, index->shape);
-    indexed.push_back(static_cast<int64_t>(dim));
-  }
-  if (indexed.empty())
-    return self;
-
-  // The picked dimensions replace the indexed ones if those are adjacent, and
-  // otherwise come first.
-  bool areAdjacent =
-      indexed.back() - indexed.front() + 1 == std::ptrdiff_t(indexed.size());
-  int64_t first = areAdjacent ? indexed.front() : 0;
-  auto numPicked = static_cast<int64_t>(picked.size());
-  shape.insert(shape.begin() + first, picked.begin(), picked.end());
-  SmallVector<Access> inputs;
-  for (int64_t dim : indexed)
-    inputs.push_back(builder.broadcastTo(
-        *indices[dim], ArrayRef(shape).take_front(first + numPicked)));
-
-  return builder.generate(shape, self.dtype, inputs, [&](Body &body) {
-    SmallVector<Number> position;
-    int64_t kept = 0, input = 0;
-    for (auto [index, size] : llvm::zip_equal(indices, self.shape)) {
-      if (!index) {
-        position.push_back(
-            body.getIndex(kept < first ? kept : kept + numPicked));
-        ++kept;
-        continue;
-      }
-      Number at = body[input++].to(DType::Int64);
-      // One that is too negative stays as it is, for the error to show.
-      if (negative == Negative::CountsFromEnd)
-        at = where((at < at.like(0)) & (at >= body.get(-size)),
-                   at + body.get(size), at);
-      position.push_back(at);
-    }
-    return body.extract(self, position);
+Tensors findTrueByDim(TensorBuilder &builder, const Tensor &mask) {
+  if (mask.getRank() <= 1)
+    return {findTrue(builder, mask)};
+  Tensor all = findNonzero(builder, mask);
+  return llvm::map_to_vector(llvm::seq(mask.getRank()), [&](int64_t dim) {
+    return builder.squeeze(
+        builder.slice(all, 1, builder.constant(dim), builder.constant(1)), 1);
   });
 }
 
-static Datum lowerIndex(TensorBuilder &builder, const Call &call) {
-  auto indices =
-      llvm::map_to_vector(call.getList("indices"), [](const Datum &index) {
-        return index.getIf<Tensor>();
+std::optional<Selection> select(TensorBuilder &builder, const Tensor &self,
+                                ArrayRef<Datum> indices) {
+  Selection selection;
+  for (const Datum &datum : indices) {
+    const auto *index = datum.getIf<Tensor>();
+    if (index && (isFloat(index->dtype) ||
+                  (isUnsigned(index->dtype) && index->shape.empty()))) {
+      builder.fail()
+          << "an index must hold integers, or be a mask with dimensions";
+      return std::nullopt;
+    }
+    if (!index || !isUnsigned(index->dtype)) {
+      selection.indices.push_back(index ? std::optional(*index) : std::nullopt);
+      continue;
+    }
+    for (auto [size, indexed] : llvm::zip(
+             index->shape, ArrayRef(self.shape)
+                               .drop_front(std::min(selection.indices.size(),
+                                                    self.shape.size()))))
+      builder.require(
+          eq(size, indexed),
+          "a mask must have the sizes of the dimensions that it indexes");
+    llvm::append_range(selection.indices, findTrueByDim(builder, *index));
+  }
+  if (selection.indices.size() > self.shape.size())
+    builder.fail() << "has more indices than dimensions";
+  if (builder.hasFailed())
+    return std::nullopt;
+
+  selection.indices.resize(self.shape.size());
+  SmallVector<int64_t> &indexed = selection.indexedDims;
+  for (auto [dim, index] : llvm::enumerate(selection.indices)) {
+    if (!index) {
+      selection.shape.push_back(self.shape[dim]);
+      continue;
+    }
+    selection.picked = builder.broadcast(selection.picked, index->shape);
+    indexed.push_back(static_cast<int64_t>(dim));
+  }
+  // The picked dimensions replace the indexed ones if those are adjacent, and
+  // otherwise come first.
+  if (!indexed.empty() &&
+      indexed.back() - indexed.front() + 1 == std::ptrdiff_t(indexed.size()))
+    selection.first = indexed.front();
+  selection.shape.insert(selection.shape.begin() + selection.first,
+                         selection.picked.begin(), selection.picked.end());
+  return selection;
+}
+
+Datum buildIndex(TensorBuilder &builder, const Tensor &self,
+                 ArrayRef<Datum> indices, Negative negative) {
+  std::optional<Selection> selection = select(builder, self, indices);
+  if (!selection || selection->indexedDims.empty())
+    return self;
+  int64_t first = selection->first;
+  auto numPicked = static_cast<int64_t>(selection->picked.size());
+  SmallVector<Access> inputs;
+  for (int64_t dim : selection->indexedDims)
+    inputs.push_back(builder.broadcastTo(
+        *selection->indices[dim],
+        ArrayRef(selection->shape).take_front(first + numPicked)));
+  return builder.generate(
+      selection->shape, self.dtype, inputs, [&](Body &body) {
+        SmallVector<Number> position;
+        int64_t kept = 0, input = 0;
+        for (auto [index, size] :
+             llvm::zip_equal(selection->indices, self.shape)) {
+          if (index) {
+            position.push_back(wrapIndex(body, body[input++], size, negative));
+            continue;
+          }
+          position.push_back(
+              body.getIndex(kept < first ? kept : kept + numPicked));
+          ++kept;
+        }
+        return body.extract(self, position);
       });
-  return buildIndex(builder, call.getTensor(), indices,
+}
+
+static Datum lowerIndex(TensorBuilder &builder, const Call &call) {
+  return buildIndex(builder, call.getTensor(), call.getList("indices"),
                     Negative::CountsFromEnd);
 }
 
 static Datum lowerIndexSelect(TensorBuilder &builder, const Call &call) {
-  Tensor index = call.getTensor("index");
-  index = builder.reshape(index, builder.context.getProduct(index.shape));
-  SmallVector<const Tensor *> indices(call.getInt("dim") + 1);
-  indices.back() = &index;
+  Datum::List indices(call.getInt("dim") + 1);
+  indices.back() = builder.flatten(call.getTensor("index"));
   return buildIndex(builder, call.getTensor(), indices, Negative::Invalid);
 }
 
@@ -103,7 +138,13 @@ static Datum lowerGather(TensorBuilder &builder, const Call &call) {
 }
 
 void addIndexingOperators(OperatorTable &table) {
-  table.add("index.Tensor", "Tensor self, Tensor?[] indices", lowerIndex);
+  table.add("take", "Tensor self, Tensor index",
+            [](TensorBuilder &builder, const Call &call) {
+              return buildIndex(builder, builder.flatten(call.getTensor()),
+                                call.get("index"), Negative::CountsFromEnd);
+            });
+  table.add("index.Tensor _unsafe_index.Tensor",
+            "Tensor self, Tensor?[] indices", lowerIndex);
   table.add("index_select", "Tensor self, Dim dim, Tensor index",
             lowerIndexSelect);
   table.add("gather", "Tensor self, Dim dim, Tensor index, Any sparse_grad",
@@ -114,7 +155,7 @@ void addIndexingOperators(OperatorTable &table) {
       "Any sparse",
       [](TensorBuilder &builder, const Call &call) {
         return buildIndex(builder, call.getTensor("weight"),
-                          {&call.getTensor("indices")}, Negative::Invalid);
+                          call.get("indices"), Negative::Invalid);
       });
 }
 

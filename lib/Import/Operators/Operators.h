@@ -16,6 +16,9 @@ void addPointwiseOperators(OperatorTable &table);
 void addReductionOperators(OperatorTable &table);
 void addSizeOperators(OperatorTable &table);
 void addViewOperators(OperatorTable &table);
+void addDataSizeOperators(OperatorTable &table);
+void addScatterOperators(OperatorTable &table);
+void addSortOperators(OperatorTable &table);
 
 /// `torch.matmul` of two tensors of one dtype. The result has its math type.
 Tensor buildMatmul(TensorBuilder &builder, Tensor lhs, Tensor rhs);

@@ -29,24 +29,28 @@ public:
   CPUQueue(const std::vector<abi::KernelFunction> &kernels, unsigned threads)
       : kernels(kernels), pool(threads != 0 ? threads : countUsableCores()) {}
 
-  void run(const Schedule &schedule) override {
+  void launch(const Sequence &sequence, const int64_t *values,
+              abi::Address status) override {
     int64_t threads = pool.getNumThreads();
-    for (const Launch &launch : schedule.launches) {
-      if (launch.tasks == 0)
+    for (const Launch &launch : sequence) {
+      int64_t tasks = values[launch.tasks];
+      if (tasks == 0)
         continue;
       int64_t pieces =
-          std::min({launch.tasks, launch.work / kMinWorkPerPiece,
+          std::min({tasks, values[launch.work] / kMinWorkPerPiece,
                     threads == 1 ? 1 : threads * kPiecesPerThread});
       if (pieces > threads)
         pieces -= pieces % threads;
-      pool.run(kernels[launch.kernel], &schedule.slots[launch.firstSlot],
-               launch.tasks, pieces);
+      slots.resize(std::max(slots.size(), launch.arguments.size() + 1));
+      gatherSlots(launch, values, status, slots.data());
+      pool.run(kernels[launch.kernel], slots.data(), tasks, pieces);
     }
   }
 
 private:
   const std::vector<abi::KernelFunction> &kernels;
   ThreadPool pool;
+  std::vector<int64_t> slots;
 };
 
 class CPUDevice : public Device {
@@ -71,10 +75,10 @@ public:
             size, std::shared_ptr<void>(data, std::free)};
   }
 
-  Buffer upload(std::string_view data) const override {
+  Buffer upload(std::string_view data, bool isWritable) const override {
     auto address = reinterpret_cast<abi::Address>(data.data());
     // Safetensors files need not align their data.
-    if (address % alignof(int64_t) == 0)
+    if (!isWritable && address % alignof(int64_t) == 0)
       return {address, nullptr, data.size(), nullptr};
     Buffer copy = allocate(data.size(), Visibility::Shared);
     data.copy(copy.host, data.size());

@@ -11,6 +11,7 @@
 #define VK_NO_PROTOTYPES
 #include <vulkan/vulkan_raii.hpp>
 
+#include <map>
 #include <mutex>
 
 namespace symshape::runtime {
@@ -134,11 +135,12 @@ public:
 
   bool sharesHostMemory() const override { return false; }
   Buffer allocate(size_t size, Visibility visibility) const override;
-  Buffer upload(std::string_view data) const override;
+  Buffer upload(std::string_view data, bool) const override;
   std::unique_ptr<Queue> createQueue(unsigned threads) const override;
 
 private:
   friend class Commands;
+  friend class Recording;
   friend class VulkanQueue;
 
   void open(const Manifest &manifest, std::string_view name);
@@ -305,7 +307,7 @@ Buffer VulkanDevice::allocate(size_t size, Visibility visibility) const {
           static_cast<char *>(host), size, allocation};
 }
 
-Buffer VulkanDevice::upload(std::string_view data) const {
+Buffer VulkanDevice::upload(std::string_view data, bool) const {
   Buffer target = allocate(data.size(), Visibility::DeviceOnly);
   if (data.empty())
     return target;
@@ -324,54 +326,110 @@ Buffer VulkanDevice::upload(std::string_view data) const {
 // Launches
 //===----------------------------------------------------------------------===//
 
-/// A context runs one host function, which always makes the same launches.
-class VulkanQueue : public Queue {
+/// The commands for the sequences between two waits, at any shape.
+class Recording {
 public:
-  explicit VulkanQueue(const VulkanDevice &device)
-      : device(device), commands(device) {}
+  Recording(const VulkanDevice &device,
+            const std::vector<const Sequence *> &sequences, size_t numSlots,
+            size_t numLaunches);
 
-  void run(const Schedule &schedule) override {
-    if (!parameters.owner)
-      record(schedule);
-    auto *slots = reinterpret_cast<int64_t *>(parameters.host);
-    auto *groups = reinterpret_cast<vk::DispatchIndirectCommand *>(
-        std::copy(schedule.slots.begin(), schedule.slots.end(), slots));
-    for (const Launch &launch : schedule.launches)
-      *groups++ =
-          vk::DispatchIndirectCommand{static_cast<uint32_t>(std::min<int64_t>(
-                                          launch.tasks, device.maxGroups)),
-                                      1, 1};
+  void run(const std::vector<int64_t> &slots,
+           const std::vector<vk::DispatchIndirectCommand> &groups) {
+    int64_t *end = std::copy(slots.begin(), slots.end(),
+                             reinterpret_cast<int64_t *>(parameters.host));
+    std::copy(groups.begin(), groups.end(),
+              reinterpret_cast<vk::DispatchIndirectCommand *>(end));
     commands.runAndWait();
   }
 
 private:
-  void record(const Schedule &schedule) {
-    size_t groups = schedule.slots.size() * sizeof(int64_t);
-    Buffer block = device.allocate(
-        groups + schedule.launches.size() * sizeof(vk::DispatchIndirectCommand),
-        Visibility::Shared);
-    commands.record([&](raii::CommandBuffer &buffer) {
-      auto compute = vk::PipelineStageFlagBits::eComputeShader;
-      vk::MemoryBarrier barrier(vk::AccessFlagBits::eShaderWrite,
-                                vk::AccessFlagBits::eShaderRead |
-                                    vk::AccessFlagBits::eShaderWrite);
-      for (const Launch &launch : schedule.launches) {
+  Buffer parameters;
+  Commands commands;
+};
+
+Recording::Recording(const VulkanDevice &device,
+                     const std::vector<const Sequence *> &sequences,
+                     size_t numSlots, size_t numLaunches)
+    : parameters(
+          device.allocate(numSlots * sizeof(int64_t) +
+                              numLaunches * sizeof(vk::DispatchIndirectCommand),
+                          Visibility::Shared)),
+      commands(device) {
+  commands.record([&](raii::CommandBuffer &buffer) {
+    auto compute = vk::PipelineStageFlagBits::eComputeShader;
+    vk::MemoryBarrier barrier(vk::AccessFlagBits::eShaderWrite,
+                              vk::AccessFlagBits::eShaderRead |
+                                  vk::AccessFlagBits::eShaderWrite);
+    abi::Address slots = parameters.address;
+    size_t groups = numSlots * sizeof(int64_t);
+    for (const Sequence *sequence : sequences) {
+      for (const Launch &launch : *sequence) {
         buffer.bindPipeline(vk::PipelineBindPoint::eCompute,
                             *device.pipelines[launch.kernel]);
         buffer.pushConstants<abi::Address>(
-            *device.layout, vk::ShaderStageFlagBits::eCompute, 0,
-            block.address + launch.firstSlot * sizeof(int64_t));
-        buffer.dispatchIndirect(getHandle(block), groups);
+            *device.layout, vk::ShaderStageFlagBits::eCompute, 0, slots);
+        buffer.dispatchIndirect(getHandle(parameters), groups);
         buffer.pipelineBarrier(compute, compute, {}, barrier, {}, {});
+        slots += (launch.arguments.size() + 1) * sizeof(int64_t);
         groups += sizeof(vk::DispatchIndirectCommand);
       }
-    });
-    parameters = std::move(block);
+    }
+  });
+}
+
+class VulkanQueue : public Queue {
+public:
+  explicit VulkanQueue(const VulkanDevice &device) : device(device) {}
+
+  void launch(const Sequence &sequence, const int64_t *values,
+              abi::Address status) override {
+    // A loop then needs a few recordings, and not one for each trip count.
+    if (pending.size() >= kMaxRepeats &&
+        std::count(pending.begin(), pending.end(), &sequence) == kMaxRepeats)
+      wait();
+    pending.push_back(&sequence);
+    for (const Launch &launch : sequence) {
+      size_t first = slots.size();
+      slots.resize(first + launch.arguments.size() + 1);
+      gatherSlots(launch, values, status, &slots[first]);
+      groups.emplace_back(
+          std::min<int64_t>(values[launch.tasks], device.maxGroups), 1, 1);
+    }
   }
 
+  void wait() override {
+    if (pending.empty())
+      return;
+    auto found = recordings.find(pending);
+    if (found == recordings.end()) {
+      if (recordings.size() == kMaxRecordings)
+        recordings.clear();
+      found = recordings
+                  .try_emplace(pending, device, pending, slots.size(),
+                               groups.size())
+                  .first;
+      ++numRecordings;
+    }
+    found->second.run(slots, groups);
+    discard();
+  }
+
+  void discard() override {
+    pending.clear();
+    slots.clear();
+    groups.clear();
+  }
+
+private:
+  static constexpr int kMaxRepeats = 32;
+  /// Each has an allocation, of which a device may allow as few as 4096.
+  static constexpr size_t kMaxRecordings = 1024;
+
   const VulkanDevice &device;
-  Buffer parameters;
-  Commands commands;
+  std::vector<const Sequence *> pending;
+  std::vector<int64_t> slots;
+  std::vector<vk::DispatchIndirectCommand> groups;
+  std::map<std::vector<const Sequence *>, Recording> recordings;
 };
 
 std::unique_ptr<Queue> VulkanDevice::createQueue(unsigned) const {
