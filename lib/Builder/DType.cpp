@@ -34,6 +34,14 @@ Type getElementType(DType dtype, MLIRContext *context) {
   llvm_unreachable("unknown dtype");
 }
 
+double getLargest(DType dtype) {
+  return APFloat::getLargest(dtype == DType::Float16    ? APFloat::IEEEhalf()
+                             : dtype == DType::BFloat16 ? APFloat::BFloat()
+                             : dtype == DType::Float32  ? APFloat::IEEEsingle()
+                                                        : APFloat::IEEEdouble())
+      .convertToDouble();
+}
+
 DType promote(DType lhs, DType rhs) {
   auto [low, high] = std::minmax(lhs, rhs);
   if (low == DType::UInt8 && high == DType::Int8)

@@ -43,6 +43,11 @@ Number Number::to(DType target) const {
           target};
 }
 
+Number Number::bitcast(DType target) const {
+  Type type = getElementType(target, builder->getContext());
+  return {builder, builder->createOrFold<BitcastOp>(type, value), target};
+}
+
 template <typename FloatOp, typename SignedOp, typename UnsignedOp = SignedOp>
 static Number applyByType(Number lhs, Number rhs) {
   if (isFloat(lhs.dtype))
@@ -139,6 +144,74 @@ Number minimum(Number lhs, Number rhs) {
 Number isNaN(Number operand) {
   return compare(operand, operand, CmpFPredicate::UNO, CmpIPredicate::ne,
                  CmpIPredicate::ne);
+}
+
+Number isInfinite(Number operand) {
+  return isFloat(operand.dtype) ? abs(operand) == INFINITY : isNaN(operand);
+}
+
+Number hasSignBit(Number operand) {
+  if (!isFloat(operand.dtype))
+    return operand < 0;
+  return operand.bitcast(operand.dtype == DType::Float64   ? DType::Int64
+                         : operand.dtype == DType::Float32 ? DType::Int32
+                                                           : DType::Int16) < 0;
+}
+
+Number abs(Number operand) {
+  if (isUnsigned(operand.dtype))
+    return operand;
+  return isFloat(operand.dtype) ? operand.apply<math::AbsFOp>()
+                                : where(operand < 0, -operand, operand);
+}
+
+Number trunc(Number operand) {
+  return isFloat(operand.dtype) ? copySign(floor(abs(operand)), operand)
+                                : operand;
+}
+
+Number raise(Number base, int64_t exponent) {
+  if (exponent < 0)
+    return 1 / raise(base, -exponent);
+  if (exponent <= 1)
+    return exponent == 0 ? base.like(1) : base;
+  Number half = raise(base, exponent / 2);
+  return exponent % 2 == 0 ? half * half : half * half * base;
+}
+
+Number pow(Number base, double exponent) {
+  constexpr double kLargestMultiplied = 64;
+  if (exponent == std::trunc(exponent) &&
+      std::abs(exponent) <= kLargestMultiplied)
+    return raise(base, static_cast<int64_t>(exponent));
+  if (std::abs(exponent) == 0.5)
+    return exponent > 0 ? sqrt(base) : rsqrt(base);
+  return base.apply<math::PowFOp>(base.like(exponent));
+}
+
+Number sumSeries(Number x, int count, function_ref<double(int)> coefficient) {
+  Number sum = x.like(coefficient(count - 1));
+  for (int power = count - 2; power >= 0; --power)
+    sum = sum * x + coefficient(power);
+  return sum;
+}
+
+Number log1pNearZero(Number x) {
+  // log((1 + t) / (1 - t)) is twice the sum of t^n / n over odd n.
+  Number t = x / (x + 2);
+  Number series = sumSeries(t * t, x.dtype == DType::Float64 ? 17 : 7,
+                            [](int n) { return 2.0 / (2 * n + 1); });
+  return t * series;
+}
+
+Number log1p(Number x) {
+  return where(abs(x) < 0.5, log1pNearZero(x), log(x + 1));
+}
+
+Number expm1(Number x) {
+  Number series = sumSeries(x, x.dtype == DType::Float64 ? 15 : 8,
+                            [](int n) { return 1 / std::tgamma(n + 2); });
+  return where(abs(x) < 0.5, x * series, exp(x) - 1);
 }
 
 } // namespace symshape

@@ -1,4 +1,5 @@
 symshape_compiler_library(SymShapeConversion
+  GPUToVulkan/Elementary.cpp
   GPUToVulkan/GPUToVulkan.cpp
   GPUToVulkan/VulkanMath.cpp
   HostToLLVM/HostToLLVM.cpp
@@ -12,5 +13,5 @@ symshape_compiler_library(SymShapeConversion
   KernelsToVector/KernelsToVector.cpp
   KernelsToVector/VectorMatmul.cpp
   SymShapeToLinalg/SymShapeToLinalg.cpp
-  USES SymShapeAnalysis)
+  USES SymShapeAnalysis SymShapeBuilder)
 target_include_directories(SymShapeConversion PRIVATE .)

@@ -124,8 +124,10 @@ void ScanOp::inferSizes(SizeEnvironment &sizes) {
 LogicalResult ScanOp::verify() {
   using Kind = arith::AtomicRMWKind;
   Type element = getType().getElementType();
-  bool isFloatKind = getKind() == Kind::addf || getKind() == Kind::mulf;
-  bool isIntegerKind = getKind() == Kind::addi || getKind() == Kind::muli;
+  bool isFloatKind = llvm::is_contained(
+      {Kind::addf, Kind::mulf, Kind::maximumf, Kind::minimumf}, getKind());
+  bool isIntegerKind = llvm::is_contained(
+      {Kind::addi, Kind::muli, Kind::maxs, Kind::mins}, getKind());
   if (!(isa<FloatType>(element) ? isFloatKind : isIntegerKind))
     return emitOpError("cannot scan ")
            << element << " with " << arith::stringifyAtomicRMWKind(getKind());

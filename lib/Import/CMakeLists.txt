@@ -6,15 +6,29 @@ symshape_compiler_library(SymShapeImport
   GraphImporter.cpp
   Import.cpp
   OperatorTable.cpp
+  Operators/Activation.cpp
   Operators/Attention.cpp
+  Operators/Convolution.cpp
   Operators/Creation.cpp
+  Operators/Einsum.cpp
+  Operators/Formula.cpp
   Operators/Indexing.cpp
+  Operators/Loss.cpp
+  Operators/Math.cpp
   Operators/Matmul.cpp
   Operators/Normalization.cpp
+  Operators/Padding.cpp
+  Operators/Parts.cpp
+  Operators/Point.cpp
   Operators/Pointwise.cpp
+  Operators/Pooling.cpp
+  Operators/Rearranging.cpp
   Operators/Reduction.cpp
+  Operators/Resampling.cpp
   Operators/Sizes.cpp
+  Operators/Statistics.cpp
   Operators/Views.cpp
+  Operators/Windows.cpp
   Program.cpp
   Signature.cpp
   Weights.cpp

@@ -196,6 +196,11 @@ void GraphImporter::importOperator(Scope &scope, const pt2::Node &node) {
     call.dtype = readDType(builder, *meta).value_or(call.dtype);
     call.rank = static_cast<int64_t>(meta->sizes.size());
   }
+  for (const pt2::Argument &output : node.outputs) {
+    const pt2::TensorMeta *meta = findMeta(scope.graph, output);
+    call.dtypes.push_back(meta ? decodeDType(meta->dtype).value_or(call.dtype)
+                               : call.dtype);
+  }
   if (const auto *list = outputs.getIf<pt2::Argument::List>())
     call.numResults = static_cast<int64_t>(list->size());
   if (builder.hasFailed() || failed(op.bind(builder, call)))

@@ -6,6 +6,9 @@
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/JSON.h"
 
+#include <map>
+#include <set>
+
 using namespace mlir;
 
 namespace symshape {
@@ -13,6 +16,12 @@ namespace symshape {
 //===----------------------------------------------------------------------===//
 // Call
 //===----------------------------------------------------------------------===//
+
+static bool hasType(const Datum &datum, StringRef type);
+
+bool Call::isConstant(StringRef name) const {
+  return hasType(get(name), "float");
+}
 
 const Tensor &Call::getTensor(StringRef name) const {
   return std::get<Tensor>(get(name).value);
@@ -31,6 +40,8 @@ Expr Call::getExpr(StringRef name) const {
 }
 
 int64_t Call::getInt(StringRef name) const { return getInts(name).front(); }
+
+double Call::getReal(StringRef name) const { return getReals(name).front(); }
 
 StringRef Call::getString(StringRef name) const {
   return std::get<std::string>(get(name).value);
@@ -64,6 +75,30 @@ SmallVector<int64_t> Call::getInts(StringRef name) const {
   });
 }
 
+SmallVector<double> Call::getReals(StringRef name) const {
+  return llvm::map_to_vector(getList(name), [](const Datum &item) {
+    const auto *integer = item.getIf<Expr>();
+    return integer ? static_cast<double>(*integer->asInt64())
+                   : std::get<double>(item.value);
+  });
+}
+
+SmallVector<int64_t> Call::getDims(StringRef name) const {
+  return has(name) && !getList(name).empty()
+             ? getInts(name)
+             : llvm::to_vector(llvm::seq(getTensor().getRank()));
+}
+
+Datum convertResults(TensorBuilder &builder, const Call &call,
+                     ArrayRef<Tensor> results) {
+  if (call.numResults == 0)
+    return builder.convert(results.front(), call.dtype);
+  Datum::List converted;
+  for (auto [result, dtype] : llvm::zip(results, call.dtypes))
+    converted.emplace_back(builder.convert(result, dtype));
+  return converted;
+}
+
 //===----------------------------------------------------------------------===//
 // Operator
 //===----------------------------------------------------------------------===//
@@ -86,6 +121,8 @@ static bool hasType(const Datum &datum, StringRef type) {
   return llvm::StringSwitch<bool>(type)
       .Case("Tensor", datum.getIf<Tensor>() != nullptr)
       .Case("Scalar", isScalar)
+      .Case("SymFloat", isScalar || datum.getIf<SymFloat>())
+      .Case("float", expr ? expr->asInt64().has_value() : isScalar)
       .Case("Operand", isScalar || datum.getIf<Tensor>())
       .Case("SymInt", expr && !expr->isCondition())
       .Case("SymBool", expr && expr->isCondition())
@@ -111,6 +148,13 @@ static LogicalResult normalizeDims(TensorBuilder &builder, Datum &dims,
   return success();
 }
 
+/// The host narrows the float, so that a device needs f64 only for f64 results.
+static Tensor toTensor(TensorBuilder &builder, Number real, DType result) {
+  Number narrowed = real.to(std::max(result, DType::Float32));
+  return builder.generate({}, narrowed.dtype, {},
+                          [&](Body &) { return narrowed; });
+}
+
 LogicalResult Operator::bind(TensorBuilder &builder, Call &call) const {
   for (StringRef name : call.arguments.keys()) {
     auto isNamed = [&](const Parameter &parameter) {
@@ -124,11 +168,13 @@ LogicalResult Operator::bind(TensorBuilder &builder, Call &call) const {
   }
 
   for (const Parameter &parameter : parameters) {
-    auto [entry, isOmitted] = call.arguments.try_emplace(parameter.name);
-    Datum &argument = entry->second;
-    if (isOmitted && !parameter.defaultValue.empty())
+    Datum &argument = call.arguments[parameter.name];
+    if (argument.isNone() && !parameter.defaultValue.empty())
       argument = fromDefault(
           cantFail(llvm::json::parse(parameter.defaultValue)), builder.context);
+    if (const auto *real = argument.getIf<SymFloat>();
+        real && parameter.type == "Operand")
+      argument = toTensor(builder, real->number, call.dtype);
     auto isValid = [&](const Datum &item) {
       return hasType(item, parameter.type) ||
              (parameter.isOptional && item.isNone());
@@ -139,10 +185,12 @@ LogicalResult Operator::bind(TensorBuilder &builder, Call &call) const {
              << "the argument '" << parameter.name << "' must be "
              << parameter.type << (parameter.isList ? "[]" : "");
     if (parameter.type.ends_with("Dim") &&
-        failed(normalizeDims(builder, argument,
-                             parameter.type == "Dim"
-                                 ? call.getTensor(parameters[0].name).getRank()
-                                 : call.rank)))
+        failed(normalizeDims(
+            builder, argument,
+            parameter.type == "Dim"
+                ? std::max<int64_t>(
+                      call.getTensor(parameters[0].name).getRank(), 1)
+                : call.rank)))
       return failure();
   }
   return success();
@@ -155,10 +203,16 @@ LogicalResult Operator::bind(TensorBuilder &builder, Call &call) const {
 const OperatorTable &OperatorTable::get() {
   static const OperatorTable kTable = [] {
     OperatorTable table;
-    for (auto *addFamily :
-         {addAttentionOperators, addCreationOperators, addIndexingOperators,
-          addMatmulOperators, addNormalizationOperators, addPointwiseOperators,
-          addReductionOperators, addSizeOperators, addViewOperators})
+    for (auto *addFamily : {addAttentionOperators,     addCreationOperators,
+                            addIndexingOperators,      addMatmulOperators,
+                            addNormalizationOperators, addPointwiseOperators,
+                            addReductionOperators,     addSizeOperators,
+                            addViewOperators,          addActivationOperators,
+                            addConvolutionOperators,   addEinsumOperators,
+                            addLossOperators,          addMathOperators,
+                            addPaddingOperators,       addPartOperators,
+                            addPoolingOperators,       addRearrangingOperators,
+                            addResamplingOperators,    addStatisticsOperators})
       addFamily(table);
     return table;
   }();
@@ -171,18 +225,78 @@ const Operator *OperatorTable::find(StringRef target) const {
   return found == operators.end() ? nullptr : &found->second;
 }
 
+void OperatorTable::print(raw_ostream &os) const {
+  std::map<StringRef, std::set<StringRef>> overloads;
+  for (StringRef target : operators.keys()) {
+    auto [name, overload] = target.split('.');
+    if (llvm::is_contained({"_operator", "math", "torch"}, name))
+      std::tie(name, overload) = std::pair(target, "");
+    overloads[name].insert(overload.empty() ? "default" : overload);
+  }
+  os << "| Operator | Overloads |\n|---|---|\n";
+  for (const auto &[name, names] : overloads)
+    os << "| `" << name << "` | " << llvm::join(names, ", ") << " |\n";
+}
+
+static void dropLeadingDims(TensorBuilder &builder, Datum &result,
+                            int64_t rank) {
+  if (auto *list = std::get_if<Datum::List>(&result.value))
+    for (Datum &item : *list)
+      dropLeadingDims(builder, item, rank);
+  if (const auto *tensor = result.getIf<Tensor>();
+      tensor && tensor->getRank() > rank && tensor->shape.front().is(1))
+    result = builder.squeeze(*tensor, 0);
+}
+
+/// PyTorch lets a tensor of rank 0 have a dimension 0, of size 1.
+static Lowering allowRankZero(const Operator &op) {
+  return [parameters = op.parameters, lower = op.lower](TensorBuilder &builder,
+                                                        const Call &call) {
+    auto namesDim = [&](const Operator::Parameter &parameter) {
+      return parameter.type == "Dim" && call.has(parameter.name) &&
+             !call.getList(parameter.name).empty();
+    };
+    if (llvm::none_of(parameters, namesDim) ||
+        !call.getTensor(parameters[0].name).shape.empty())
+      return lower(builder, call);
+    Call widened = call;
+    for (const Operator::Parameter &parameter : parameters)
+      if (const auto *tensor = call.get(parameter.name).getIf<Tensor>();
+          tensor && tensor->shape.empty() && parameter.type == "Tensor")
+        widened.arguments[parameter.name] = builder.unsqueeze(*tensor, 0);
+    Datum result = lower(builder, widened);
+    dropLeadingDims(builder, result, call.rank);
+    return result;
+  };
+}
+
 void OperatorTable::add(StringRef targets, StringRef schema, Lowering lower,
                         bool mayAlias) {
   Operator added{{}, std::move(lower), mayAlias};
-  for (StringRef text : llvm::split(schema, ", ")) {
+  for (StringRef text :
+       llvm::split(schemas.insert(schema).first->getKey(), ", ")) {
     Operator::Parameter &parameter = added.parameters.emplace_back();
     std::tie(parameter.type, text) = text.split(' ');
     std::tie(parameter.name, parameter.defaultValue) = text.split('=');
     parameter.isList = parameter.type.consume_back("[]");
     parameter.isOptional = parameter.type.consume_back("?");
   }
+  added.lower = allowRankZero(added);
   for (StringRef target : llvm::split(targets, ' '))
     operators[target] = added;
+}
+
+void OperatorTable::addCopiesOf(StringRef views) {
+  for (StringRef view : llvm::split(views, ' ')) {
+    std::string copy = view.str().insert(view.split('.').first.size(), "_copy");
+    addAlias(copy, view);
+    operators[copy].mayAlias = false;
+  }
+}
+
+void OperatorTable::addAlias(StringRef targets, StringRef original) {
+  for (StringRef target : llvm::split(targets, ' '))
+    operators[target] = operators.at(original);
 }
 
 } // namespace symshape

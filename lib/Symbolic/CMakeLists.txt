@@ -4,6 +4,7 @@ add_library(SymShapeSymbolic STATIC
   Division.cpp
   Expr.cpp
   Facts.cpp
+  Fraction.cpp
   InequalityProver.cpp
   Interval.cpp
   LinearSystem.cpp

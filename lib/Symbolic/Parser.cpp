@@ -2,10 +2,14 @@
 
 #include "symshape/Symbolic/Parser.h"
 
+#include "symshape/Symbolic/Fraction.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
+
+#include <cmath>
 
 using namespace llvm;
 
@@ -31,12 +35,15 @@ enum class Operator : uint8_t {
   Add,
   Sub,
   Mul,
+  TrueDiv,
   FloorDiv,
   CeilDiv,
   Mod,
   Pow,
   Min,
   Max,
+  ShiftLeft,
+  ShiftRight,
 };
 
 struct Infix {
@@ -57,6 +64,7 @@ constexpr Infix kInfixOperators[] = {
     {"+", Operator::Add, 5},       {"-", Operator::Sub, 5},
     {"**", Operator::Pow, 8},      {"*", Operator::Mul, 6},
     {"//", Operator::FloorDiv, 6}, {"%", Operator::Mod, 6},
+    {"/", Operator::TrueDiv, 6},
 };
 
 Operator getOperatorOfFunction(StringRef name) {
@@ -65,6 +73,9 @@ Operator getOperatorOfFunction(StringRef name) {
       .Case("Mul", Operator::Mul)
       .Cases({"Pow", "PowByNatural"}, Operator::Pow)
       .Cases({"FloorDiv", "CleanDiv"}, Operator::FloorDiv)
+      .Cases({"IntTrueDiv", "FloatTrueDiv", "Rational"}, Operator::TrueDiv)
+      .Case("LShift", Operator::ShiftLeft)
+      .Case("RShift", Operator::ShiftRight)
       .Case("CeilDiv", Operator::CeilDiv)
       .Cases({"Mod", "PythonMod"}, Operator::Mod)
       .Cases({"Min", "min", "torch.sym_min"}, Operator::Min)
@@ -84,6 +95,12 @@ bool isNameCharacter(char character) {
   return isAlnum(character) || character == '_' || !isASCII(character);
 }
 
+/// For a float, `value` means nothing.
+struct Parsed {
+  Expr value, isDefined;
+  std::optional<Fraction> real = std::nullopt;
+};
+
 /// After an error the rest of the text is dropped and every rule returns a
 /// placeholder, so the rules need no checks of their own.
 class Parser {
@@ -92,28 +109,30 @@ public:
       : rest(text), context(context), resolve(resolve) {}
 
   Expected<ParsedExpr> parse() {
-    ParsedExpr result = parseConditional();
+    Parsed result = requireInteger(parseConditional());
     if (!rest.empty())
       fail("unexpected '" + rest.take_front(20) + "'");
     if (!error.empty())
       return createStringError(error);
-    return result;
+    return ParsedExpr{result.value, result.isDefined};
   }
 
 private:
-  ParsedExpr parseConditional();
-  ParsedExpr parseInfix(unsigned minPrecedence);
-  ParsedExpr parsePrimary();
-  ParsedExpr parseNumber();
-  ParsedExpr parseCall(StringRef function);
-  ParsedExpr lookUp(StringRef name);
+  Parsed parseConditional();
+  Parsed parseInfix(unsigned minPrecedence);
+  Parsed parsePrimary();
+  Parsed parseNumber();
+  Parsed parseCall(StringRef function);
+  Parsed lookUp(StringRef name);
   StringRef lexName();
 
-  ParsedExpr apply(Operator op, ParsedExpr lhs, ParsedExpr rhs);
+  Parsed apply(Operator op, Parsed lhs, Parsed rhs);
+  Parsed applyToFloats(Operator op, Parsed lhs, Parsed rhs);
+  std::optional<Parsed> convert(StringRef function, Parsed operand);
   Expr multiply(Expr lhs, Expr rhs);
   Expr raise(Expr base, Expr exponent);
 
-  ParsedExpr total(Expr value) { return {value, context.getBool(true)}; }
+  Parsed total(Expr value) { return {value, context.getBool(true)}; }
   Expr toCondition(Expr expr) {
     return expr.isCondition() ? expr : ne(expr, 0);
   }
@@ -122,11 +141,17 @@ private:
                ? select(expr, context.getConstant(1), context.getConstant(0))
                : expr;
   }
-  ParsedExpr negate(ParsedExpr operand) {
-    return {logicalNot(toCondition(operand.value)), operand.isDefined};
+  Fraction toFraction(Parsed operand) {
+    return operand.real.value_or(Fraction(toInteger(operand.value)));
   }
-  ParsedExpr choose(ParsedExpr condition, ParsedExpr onTrue,
-                    ParsedExpr onFalse);
+  Parsed requireInteger(Parsed operand) {
+    return operand.real ? fail("expected an integer, not a float") : operand;
+  }
+  Parsed negate(Parsed operand) {
+    return {logicalNot(toCondition(requireInteger(operand).value)),
+            operand.isDefined};
+  }
+  Parsed choose(Parsed condition, Parsed onTrue, Parsed onFalse);
 
   void skipSpace() {
     while (!rest.empty() && isSpace(rest.front()))
@@ -148,7 +173,7 @@ private:
     if (!consume(token))
       fail("expected '" + token + "'");
   }
-  ParsedExpr fail(const Twine &message) {
+  Parsed fail(const Twine &message) {
     if (error.empty())
       error = message.str();
     rest = "";
@@ -162,8 +187,9 @@ private:
   std::string error;
 };
 
-ParsedExpr Parser::choose(ParsedExpr condition, ParsedExpr onTrue,
-                          ParsedExpr onFalse) {
+Parsed Parser::choose(Parsed condition, Parsed onTrue, Parsed onFalse) {
+  for (Parsed operand : {condition, onTrue, onFalse})
+    requireInteger(operand);
   Expr test = toCondition(condition.value);
   if (onTrue.value.isCondition() != onFalse.value.isCondition()) {
     onTrue.value = toInteger(onTrue.value);
@@ -174,22 +200,22 @@ ParsedExpr Parser::choose(ParsedExpr condition, ParsedExpr onTrue,
                      select(test, onTrue.isDefined, onFalse.isDefined))};
 }
 
-ParsedExpr Parser::parseConditional() {
-  ParsedExpr onTrue = parseInfix(0);
+Parsed Parser::parseConditional() {
+  Parsed onTrue = parseInfix(0);
   if (!consume("if"))
     return onTrue;
   SaveAndRestore deeper(nesting, nesting + 1);
-  ParsedExpr condition = parseInfix(0);
+  Parsed condition = parseInfix(0);
   expect("else");
   return choose(condition, onTrue, parseConditional());
 }
 
-ParsedExpr Parser::parseInfix(unsigned minPrecedence) {
+Parsed Parser::parseInfix(unsigned minPrecedence) {
   SaveAndRestore deeper(nesting, nesting + 1);
   if (nesting > kMaxNesting)
     return fail("nested more than " + Twine(kMaxNesting) + " deep");
 
-  ParsedExpr lhs;
+  Parsed lhs;
   if (consume("not"))
     lhs = negate(parseInfix(kNotPrecedence));
   else if (consume("-"))
@@ -199,7 +225,7 @@ ParsedExpr Parser::parseInfix(unsigned minPrecedence) {
     lhs = parsePrimary();
 
   // The right side of the last comparison, which `a < b < c` uses twice.
-  std::optional<ParsedExpr> compared;
+  std::optional<Parsed> compared;
   while (true) {
     skipSpace();
     char next = rest.empty() ? '\0' : rest.front();
@@ -209,8 +235,8 @@ ParsedExpr Parser::parseInfix(unsigned minPrecedence) {
     if (infix == std::end(kInfixOperators) || infix->precedence < minPrecedence)
       return lhs;
     consume(infix->token);
-    ParsedExpr rhs = parseInfix(
-        infix->op == Operator::Pow ? kSignPrecedence : infix->precedence + 1);
+    Parsed rhs = parseInfix(infix->op == Operator::Pow ? kSignPrecedence
+                                                       : infix->precedence + 1);
     bool isComparison = infix->precedence == kComparisonPrecedence;
     if (isComparison && compared)
       lhs = apply(Operator::And, lhs, apply(infix->op, *compared, rhs));
@@ -220,9 +246,9 @@ ParsedExpr Parser::parseInfix(unsigned minPrecedence) {
   }
 }
 
-ParsedExpr Parser::parsePrimary() {
+Parsed Parser::parsePrimary() {
   if (consume("(")) {
-    ParsedExpr inner = parseConditional();
+    Parsed inner = parseConditional();
     expect(")");
     return inner;
   }
@@ -236,11 +262,22 @@ ParsedExpr Parser::parsePrimary() {
   return consume("(") ? parseCall(name) : lookUp(name);
 }
 
-ParsedExpr Parser::parseNumber() {
+Parsed Parser::parseNumber() {
   StringRef digits = rest.take_while(isDigit);
+  StringRef literal = rest;
   rest = rest.drop_front(digits.size());
-  if (rest.starts_with(".") || rest.starts_with("e"))
-    return fail("floating-point numbers are not supported");
+  if (rest.starts_with(".") || rest.starts_with("e")) {
+    rest.consume_front(".");
+    rest = rest.drop_while(isDigit);
+    if (rest.consume_front("e-") || rest.consume_front("e+"))
+      rest = rest.drop_while(isDigit);
+    literal = literal.drop_back(rest.size());
+    double value = NAN;
+    (void)to_float(literal, value);
+    if (std::optional<Fraction> real = Fraction::get(context, value))
+      return {context.getOne(), context.getBool(true), real};
+    return fail("cannot compute a size from " + literal);
+  }
   if (digits.size() > kMaxDigits)
     return fail("a number has more than " + Twine(kMaxDigits) + " digits");
   BigInt value(0);
@@ -267,13 +304,13 @@ StringRef Parser::lexName() {
   return {start, static_cast<size_t>(rest.data() - start)};
 }
 
-ParsedExpr Parser::lookUp(StringRef name) {
+Parsed Parser::lookUp(StringRef name) {
   if (Expr value = resolve(name))
     return total(value);
   return fail("unknown name '" + name + "'");
 }
 
-ParsedExpr Parser::parseCall(StringRef function) {
+Parsed Parser::parseCall(StringRef function) {
   if (function == "Symbol") {
     // SymPy's assumptions are skipped: `positive=True` is written even for
     // sizes that may be 0.
@@ -283,16 +320,25 @@ ParsedExpr Parser::parseCall(StringRef function) {
     expect(")");
     return lookUp(name);
   }
+  if (function == "Float") {
+    expect("'");
+    Parsed number = parseInfix(0);
+    rest = rest.drop_until([](char next) { return next == ')'; });
+    expect(")");
+    return *convert("ToFloat", number);
+  }
 
-  SmallVector<ParsedExpr> arguments{parseConditional()};
+  SmallVector<Parsed> arguments{parseConditional()};
   while (consume(","))
     arguments.push_back(parseConditional());
   expect(")");
 
-  ParsedExpr first = arguments.front();
+  Parsed first = arguments.front();
   if (arguments.size() == 1) {
     if (function == "Integer" || function == "Identity")
       return first;
+    if (std::optional<Parsed> converted = convert(function, first))
+      return *converted;
     if (function == "Not" || function == "torch.sym_not")
       return negate(first);
     if (function == "abs" || function == "Abs")
@@ -302,13 +348,61 @@ ParsedExpr Parser::parseCall(StringRef function) {
   if (arguments.size() == 3 &&
       (function == "Where" || function == "torch.sym_ite"))
     return choose(first, arguments[1], arguments[2]);
+  if (arguments.size() == 3 && function == "ModularIndexing")
+    return apply(Operator::Mod, apply(Operator::FloorDiv, first, arguments[1]),
+                 arguments[2]);
 
   Operator op = getOperatorOfFunction(function);
   if (op == Operator::Invalid || arguments.size() < 2)
     return fail("unknown function '" + function + "'");
-  for (ParsedExpr argument : drop_begin(arguments))
+  for (Parsed argument : drop_begin(arguments))
     first = apply(op, first, argument);
   return first;
+}
+
+std::optional<Parsed> Parser::convert(StringRef function, Parsed operand) {
+  Fraction real = toFraction(operand);
+  if (is_contained({"ToFloat", "float", "torch.sym_float"}, function))
+    return Parsed{operand.value, operand.isDefined, real};
+  using Rounding = Fraction::Result (Fraction::*)() const;
+  Rounding round =
+      StringSwitch<Rounding>(function)
+          .Cases({"TruncToInt", "int", "math.trunc", "torch.sym_int"},
+                 &Fraction::trunc)
+          .Cases({"FloorToInt", "floor", "math.floor"}, &Fraction::floor)
+          .Cases({"CeilToInt", "ceiling", "math.ceil"}, &Fraction::ceil)
+          .Default(nullptr);
+  if (!round)
+    return std::nullopt;
+  auto [value, isSure] = (real.*round)();
+  return Parsed{value, logicalAnd(operand.isDefined, isSure)};
+}
+
+Parsed Parser::applyToFloats(Operator op, Parsed lhs, Parsed rhs) {
+  constexpr unsigned kMaxFractionComplexity = 64;
+  Fraction left = toFraction(lhs), right = toFraction(rhs);
+  if (std::max(left.getComplexity(), right.getComplexity()) >
+      kMaxFractionComplexity)
+    return fail("the expression is too large");
+  Expr isDefined = logicalAnd(lhs.isDefined, rhs.isDefined);
+  if (op >= Operator::Eq && op <= Operator::Ge) {
+    auto [sign, isSure] = (left - right).getSign();
+    return apply(op, {sign, logicalAnd(isDefined, isSure)},
+                 total(context.getConstant(0)));
+  }
+  switch (op) {
+  case Operator::Add:
+    return {lhs.value, isDefined, left + right};
+  case Operator::Sub:
+    return {lhs.value, isDefined, left - right};
+  case Operator::Mul:
+    return {lhs.value, isDefined, left * right};
+  case Operator::TrueDiv:
+    return {lhs.value, logicalAnd(isDefined, ne(right.getNumerator(), 0)),
+            left / right};
+  default:
+    return fail("floats can only be compared, and combined by + - * and /");
+  }
 }
 
 Expr Parser::multiply(Expr lhs, Expr rhs) {
@@ -332,10 +426,16 @@ Expr Parser::raise(Expr base, Expr exponent) {
   return power;
 }
 
-ParsedExpr Parser::apply(Operator op, ParsedExpr lhs, ParsedExpr rhs) {
+Parsed Parser::apply(Operator op, Parsed lhs, Parsed rhs) {
   if (std::max(lhs.value.getComplexity(), rhs.value.getComplexity()) >
       kMaxComplexity)
     return fail("the expression is too large");
+
+  if (lhs.real || rhs.real || op == Operator::TrueDiv)
+    return applyToFloats(op, lhs, rhs);
+  if (op == Operator::ShiftLeft || op == Operator::ShiftRight)
+    return apply(op == Operator::ShiftLeft ? Operator::Mul : Operator::FloorDiv,
+                 lhs, apply(Operator::Pow, total(context.getConstant(2)), rhs));
 
   if (op == Operator::And || op == Operator::Or) {
     // As in Python, the result is one of the operands, and the right one is

@@ -13,7 +13,7 @@ import symshape
 import zoo
 from support import CACHE, ROOT, assert_matches
 
-# These need convolutions, or sizes that depend on data.
+# These need sizes that depend on data.
 UNSUPPORTED = {
     "custom_op",
     "detection_filter",
@@ -22,9 +22,6 @@ UNSUPPORTED = {
     "length_from_data",
     "masked_rows",
     "moe",
-    "resnet",
-    "vit",
-    "whisper_encoder",
 }
 NAMES = sorted({*zoo.WORKLOADS, *hazards.SUITE.builders} - UNSUPPORTED)
 

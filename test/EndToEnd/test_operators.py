@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch.export import Dim
 
 from support import assert_matches, export
+from symshape import RefusedError
 
 SIZES = [(9, 12), (4, 4), (17, 65), (70, 31)]
 FAMILIES = {}
@@ -165,6 +166,105 @@ def creation(x, y, n):
     )
 
 
+@family
+def elementary(x, y, n):
+    size, unit = x.abs() + 0.1, x.tanh()
+    return (
+        *(x.tan().clamp(-9, 9), unit.asin(), unit.acos(), x.atan(), x.atan2(y), x.sinh(), x.cosh()),
+        *(x.asinh(), (size + 1).acosh(), (unit * 0.9).atanh(), x.erfc(), size.log10(), x.exp2()),
+        *((x * 1e-9).expm1() * 1e9, (x * 1e-9).log1p() * 1e9, x.hypot(y), x.logaddexp(y)),
+        *((2.0 ** n.abs()).log2().long(), (10.0 ** n.abs().float()).log10().long(), (-2.0) ** n),
+        *(x // 0.1, x % y, (x * 1e20).fmod(7), (n / 2).round(), x.trunc(), n.fmod(4), n ** n.abs()),
+        *(n << n, n >> n, F.elu(x), F.softplus(x * 30), F.mish(x), F.hardswish(x), x.lerp(y, 0.7)),
+    )
+
+
+@family
+def double_precision(x, y, n):
+    x, y = x.double(), y.double()
+    results = (
+        *(x.exp(), (x.abs() + 0.1).log(), (x * 1e6).sin(), (x * 1e300).cos(), x.tanh(), x.erf()),
+        *((x * 2).erfc(), x.atan2(y), x.abs() ** 0.3, (x * 1e200).fmod(3), x.softmax(1)),
+    )
+    # What float32 would lose.
+    return [((result * 2**24).frac() * math.tau).float().cos() for result in results]
+
+
+@family
+def convolutions(x, y, n):
+    image = torch.stack([x, y, x * y, x - y])[None]
+    weight = torch.arange(288.0).sin().reshape(8, 4, 3, 3)
+    return (
+        F.conv2d(image, weight, weight[:, 0, 0, 0], stride=2, padding=1),
+        F.conv2d(image, weight[:4, :1, :2], padding="same", dilation=(2, 1), groups=4),
+        F.conv1d(image[0].transpose(0, 1), weight[:, :2, 0], groups=2),
+        F.conv3d(image[:, None], weight[:, None], padding=(0, 1, 0)),
+        F.conv_transpose2d(image, weight[:4], stride=2, padding=1, output_padding=1, groups=2),
+        F.fold(F.unfold(image, 2, padding=1, dilation=2), x.shape, 2, padding=1, dilation=2),
+    )
+
+
+@family
+def pooling(x, y, n):
+    image = torch.stack([x, n.float()])[None]
+    return (
+        *F.max_pool2d(image, 3, 2, 1, ceil_mode=True, return_indices=True),
+        F.avg_pool2d(image, 3, 2, 1, ceil_mode=True),
+        F.avg_pool2d(image, 2, padding=1, count_include_pad=False),
+        *(F.adaptive_avg_pool2d(image, 1), F.adaptive_avg_pool2d(image, (3, 5))),
+        *(F.group_norm(image, 1, x[0, :2]), F.instance_norm(image)),
+        F.batch_norm(image, x[0, :2], y[0, :2].exp(), x[1, :2], y[1, :2]),
+    )
+
+
+@family
+def resampling(x, y, n):
+    image = torch.stack([x, y])[None]
+    grid = image.permute(0, 2, 3, 1)
+    return (
+        *(
+            F.interpolate(image, scale_factor=2),
+            F.interpolate(image, (7, 11), mode="nearest-exact"),
+        ),
+        F.interpolate(image, scale_factor=1.5, mode="bilinear"),
+        F.interpolate(image, (5, 20), mode="bicubic", align_corners=True),
+        F.interpolate(image, (3, 6), mode="bicubic", antialias=True),
+        F.grid_sample(image, grid, align_corners=False),
+        F.grid_sample(image, grid, "bicubic", "reflection", align_corners=True),
+        *(F.pad(image, (3, 1, 0, 2), mode) for mode in ("reflect", "replicate", "circular")),
+    )
+
+
+@family
+def statistics(x, y, n):
+    classes = n[:, 0].abs() % 4
+    return (
+        *(*torch.var_mean(x, 1), x.std(), x.logsumexp(0), x.norm(3, 1), n.count_nonzero(0)),
+        *(*n.cummax(1), *x.cummin(0), x.logcumsumexp(1), torch.cdist(x, y, 1), F.normalize(x)),
+        *(torch.einsum("ij,kj,kl->li", x, y, x) / 99, torch.tensordot(x, y, ([0], [0]))),
+        F.cross_entropy(x[:, :4], classes, y[0, :4].exp(), ignore_index=1, label_smoothing=0.1),
+        *(F.mse_loss(x, y), F.one_hot(classes, 4), F.cosine_similarity(x, y)),
+    )
+
+
+@family
+def rearranging(x, y, n):
+    rows, columns = x.shape
+    return (
+        *(
+            x.flip(0, 1),
+            x.roll((2, -5), (0, 1)),
+            x.diagonal(1),
+            x.diag_embed(-1),
+            x.unfold(1, 3, 2),
+        ),
+        *(x.slice_scatter(y[:, 1::2], 1, 1, None, 2), x.select_scatter(y[0], 0, -1), x.tile(2)),
+        *(*torch.meshgrid(x[0], y[:, 0], indexing="xy"), *x.tensor_split(3, 1), torch.eye(rows)),
+        *(F.pixel_shuffle(torch.stack([x, y, y, x]), 2), x.take(n)),
+        *(x * columns**-0.5, x[: math.trunc(rows * 0.6)], torch.arange(0, 1, 0.125) * (rows / 3)),
+    )
+
+
 @functools.cache
 def export_family(name):
     sizes = {0: Dim.DYNAMIC, 1: Dim.DYNAMIC}
@@ -195,6 +295,25 @@ def test_a_computed_size_that_was_traced_as_one_broadcasts(target):
     program = export(symbolic, [torch.ones(4, 3)], [{0: Dim.DYNAMIC}])
     x = torch.randn(5, 3)
     assert_matches(target.compile(program, "--derive-guards")(x), [symbolic(x)])
+
+
+@pytest.mark.parametrize(
+    ("function", "size", "message"),
+    [
+        (lambda x: F.conv1d(x, x.new_ones(1, 1, 5), padding=1), 2, "larger than its padded input"),
+        (lambda x: F.max_pool2d(x, (1, 4)), 3, "larger than its padded input"),
+        (lambda x: F.pad(x, (3, 0), "reflect"), 3, "wrap around"),
+        # Python makes this 28, not 29.
+        (lambda x: x[..., : math.trunc(x.shape[2] * 0.29)], 100, "how Python rounds"),
+    ],
+)
+def test_refuses_what_the_export_does_not(function, size, message, target):
+    program = export(function, [torch.ones(1, 1, 40)], [{2: Dim.DYNAMIC}])
+    model = target.compile(program, "--derive-guards")
+    with pytest.raises(RefusedError, match=message):
+        model(torch.ones(1, 1, size))
+    x = torch.randn(1, 1, 41)
+    assert_matches(model(x), [function(x)])
 
 
 def test_a_long_sum_stays_accurate(target):

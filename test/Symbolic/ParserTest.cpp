@@ -2,6 +2,8 @@
 
 #include "Support.h"
 
+#include <cmath>
+
 using namespace symshape;
 using ParserTest = SymbolicTest;
 
@@ -25,10 +27,40 @@ TEST_F(ParserTest, TracksDivisionByZero) {
       llvm::cantFail(tryParse("b != 0 and a // b == 1")).isDefined));
 }
 
+TEST_F(ParserTest, ReadsFloatsThatBecomeIntegers) {
+  EXPECT_EQ(parse("TruncToInt(Mul(Float('2.0', precision=53), ToFloat(n)))"),
+            parse("2 * n"));
+  EXPECT_EQ(parse("math.floor(1.5 * torch.sym_float(n))"), parse("3 * n // 2"));
+  EXPECT_EQ(parse("math.ceil(n / 3)"), parse("-(-n // 3)"));
+  EXPECT_EQ(parse("n / 4 >= 0.5"), parse("n >= 2"));
+}
+
+TEST_F(ParserTest, IsNeverSureOfAnIntegerThatRoundingChanges) {
+  int sure = 0;
+  for (int percent = 1; percent < 200; ++percent) {
+    for (int size : {7, 10, 25, 50, 90, 100, 180, 300}) {
+      double factor = percent / 100.0;
+      std::string product =
+          std::to_string(size) + " * " + std::to_string(factor);
+      for (bool isUp : {false, true}) {
+        ParsedExpr parsed = llvm::cantFail(
+            tryParse((isUp ? "math.ceil(" : "int(") + product + ")"));
+        if (!parsed.isDefined.isTrue())
+          continue;
+        ++sure;
+        EXPECT_EQ(parsed.value.asInt64(),
+                  isUp ? std::ceil(size * factor) : std::trunc(size * factor))
+            << product;
+      }
+    }
+  }
+  EXPECT_GT(sure, 2800);
+}
+
 TEST_F(ParserTest, RejectsWhatItCannotRead) {
   std::string deep = std::string(100000, '(') + "1" + std::string(100000, ')');
-  for (llvm::StringRef text :
-       {"", "a +", "(a", "a b", "undefined", "open(a)", deep.c_str()})
+  for (llvm::StringRef text : {"", "a +", "(a", "a b", "undefined", "open(a)",
+                               "a / 2", "1e+400", deep.c_str()})
     EXPECT_TRUE(llvm::errorToBool(tryParse(text).takeError()))
         << text.take_front(9).str();
 }

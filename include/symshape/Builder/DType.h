@@ -30,6 +30,9 @@ inline DType getMathType(DType dtype) {
   return isFloat(dtype) ? std::max(dtype, DType::Float32) : dtype;
 }
 
+/// The greatest finite value of a float dtype.
+double getLargest(DType dtype);
+
 /// `torch.promote_types`.
 DType promote(DType lhs, DType rhs);
 

@@ -11,7 +11,8 @@ namespace symshape {
 
 struct ParsedExpr {
   Expr value;
-  /// Holds exactly when Python would evaluate the text without dividing by 0.
+  /// Holds when Python would evaluate the text without dividing by 0, and the
+  /// rounding of floats cannot change the value.
   Expr isDefined;
 };
 

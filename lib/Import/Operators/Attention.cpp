@@ -2,8 +2,6 @@
 
 #include "Operators.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
-
 using namespace mlir;
 
 namespace symshape {
@@ -14,11 +12,7 @@ static Tensor repeatHeads(TensorBuilder &builder, const Tensor &tensor,
   int64_t dim = tensor.getRank() - 3;
   builder.require(eq(mod(heads, tensor.shape[dim]), 0),
                   "query heads must divide evenly among key heads");
-  Shape grouped = tensor.shape, merged = tensor.shape;
-  grouped.insert(grouped.begin() + dim + 1, floorDiv(heads, tensor.shape[dim]));
-  merged[dim] = heads;
-  return builder.reshape(
-      builder.expand(builder.unsqueeze(tensor, dim + 1), grouped), merged);
+  return repeatEach(builder, tensor, dim, floorDiv(heads, tensor.shape[dim]));
 }
 
 static Tensor scaleAndMask(TensorBuilder &builder, const Call &call,
@@ -30,7 +24,7 @@ static Tensor scaleAndMask(TensorBuilder &builder, const Call &call,
   if (hasMask)
     operands.push_back(call.getTensor("attn_mask"));
   return builder.map(operands, scores.dtype, scores.dtype, [&](Body &x) {
-    Number score = x[0] * (hasScale ? x[1] : x[1].apply<math::RsqrtOp>());
+    Number score = x[0] * (hasScale ? x[1] : rsqrt(x[1]));
     Number hidden = score.like(-INFINITY);
     if (hasMask)
       score = score + (call.getTensor("attn_mask").dtype == DType::Bool
@@ -45,10 +39,7 @@ static Tensor scaleAndMask(TensorBuilder &builder, const Call &call,
 }
 
 static Datum lowerAttention(TensorBuilder &builder, const Call &call) {
-  Operand dropout = call.getOperand("dropout_p");
-  const auto *probability = std::get_if<double>(&dropout);
-  if (probability ? *probability != 0 : !call.getExpr("dropout_p").is(0))
-    return builder.fail() << "dropout is random; export the model in eval mode";
+  requireNoDropout(builder, call.getReal("dropout_p"));
   bool isGrouped = call.getBool("enable_gqa");
   Tensor query = builder.convert(call.getTensor("query"), call.dtype);
   Tensor key = builder.convert(call.getTensor("key"), call.dtype);
@@ -65,14 +56,28 @@ static Datum lowerAttention(TensorBuilder &builder, const Call &call) {
   Tensor scores = scaleAndMask(builder, call, buildMatmul(builder, query, key));
   Tensor weights = buildSoftmax(builder, scores, scores.getRank() - 1,
                                 scores.dtype, MaskedRow::Zero);
-  return builder.convert(buildMatmul(builder, weights, value), call.dtype);
+  SmallVector<Tensor> results{buildMatmul(builder, weights, value)};
+  if (call.numResults > 1) {
+    int64_t last = scores.getRank() - 1;
+    Tensor totals = builder.squeeze(
+        buildLogSumExp(builder, scores, last, scores.dtype), last);
+    results.push_back(
+        builder.map(Operand(totals), totals.dtype, totals.dtype,
+                    [](Body &x) { return where(x[0] == -INFINITY, 0, x[0]); }));
+  }
+  return convertResults(builder, call, results);
 }
 
 void addAttentionOperators(OperatorTable &table) {
   table.add("scaled_dot_product_attention",
             "Tensor query, Tensor key, Tensor value, Tensor? attn_mask, "
-            "Scalar dropout_p=0, bool is_causal=false, Scalar? scale, "
+            "float dropout_p=0, bool is_causal=false, Operand? scale, "
             "bool enable_gqa=false",
+            lowerAttention);
+  table.add("_scaled_dot_product_flash_attention_for_cpu",
+            "Tensor query, Tensor key, Tensor value, Tensor? attn_mask, float "
+            "dropout_p=0, bool is_causal=false, "
+            "Operand? scale, bool enable_gqa=true",
             lowerAttention);
 }
 

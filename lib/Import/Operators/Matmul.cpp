@@ -2,9 +2,31 @@
 
 #include "Operators.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 using namespace mlir;
 
 namespace symshape {
+
+Tensor buildContraction(TensorBuilder &builder, int64_t numLoops,
+                        const Access &lhs, const Access &rhs,
+                        const Access &sums) {
+  DType compute = sums.tensor.dtype;
+  return builder.accumulate(numLoops, {lhs, rhs}, sums, [&](Body &x) {
+    return SmallVector{x[2] + x[0].to(compute) * x[1].to(compute)};
+  })[0];
+}
+
+Tensor buildLinear(TensorBuilder &builder, const Tensor &input,
+                   const Tensor &weight, const Tensor *bias) {
+  Tensor product = buildMatmul(
+      builder, input,
+      weight.getRank() == 2 ? builder.transpose(weight, 0, 1) : weight);
+  if (!bias)
+    return product;
+  return builder.map({product, *bias}, product.dtype, product.dtype,
+                     [](Body &x) { return x[0] + x[1]; });
+}
 
 Tensor buildMatmul(TensorBuilder &builder, Tensor lhs, Tensor rhs) {
   if (lhs.shape.empty() || rhs.shape.empty()) {
@@ -30,17 +52,13 @@ Tensor buildMatmul(TensorBuilder &builder, Tensor lhs, Tensor rhs) {
     left.index.push_back(addLoop(lhs.shape[lhs.getRank() - 2]));
   AffineExpr column =
       rhs.getRank() > 1 ? addLoop(rhs.shape.back()) : AffineExpr();
-  DType compute = getMathType(lhs.dtype);
-  Tensor zeros = builder.full(shape, 0.0, compute);
+  Tensor zeros = builder.full(shape, 0.0, getMathType(lhs.dtype));
   left.index.push_back(builder.getLoop(zeros.getRank()));
   right.index.push_back(left.index.back());
   if (column)
     right.index.push_back(column);
-  return builder.accumulate(zeros.getRank() + 1, {left, right},
-                            builder.broadcastTo(zeros, shape), [&](Body &x) {
-                              return SmallVector{x[2] + x[0].to(compute) *
-                                                            x[1].to(compute)};
-                            })[0];
+  return buildContraction(builder, zeros.getRank() + 1, left, right,
+                          builder.broadcastTo(zeros, shape));
 }
 
 /// Under autocast, the operands are wider than the result.
@@ -51,14 +69,21 @@ static Tensor multiply(TensorBuilder &builder, const Call &call,
 }
 
 static Datum lowerLinear(TensorBuilder &builder, const Call &call) {
-  Tensor weight = call.getTensor("weight");
-  if (weight.getRank() == 2)
-    weight = builder.transpose(weight, 0, 1);
-  Tensor product = multiply(builder, call, call.getTensor("input"), weight);
-  if (!call.has("bias"))
-    return builder.convert(product, call.dtype);
-  return builder.map({product, call.getTensor("bias")}, product.dtype,
-                     call.dtype, [](Body &x) { return x[0] + x[1]; });
+  Tensor input = builder.convert(call.getTensor("input"), call.dtype);
+  Tensor weight = builder.convert(call.getTensor("weight"), call.dtype);
+  return builder.convert(
+      buildLinear(builder, input, weight, call.get("bias").getIf<Tensor>()),
+      call.dtype);
+}
+
+static Datum lowerMultiDot(TensorBuilder &builder, const Call &call) {
+  SmallVector<Tensor> factors = call.getTensors("tensors");
+  if (factors.empty())
+    return builder.fail() << "has nothing to multiply";
+  Tensor product = factors.front();
+  for (const Tensor &factor : llvm::drop_begin(factors))
+    product = multiply(builder, call, product, factor);
+  return builder.convert(product, call.dtype);
 }
 
 static void addProduct(OperatorTable &table, StringRef targets,
@@ -71,10 +96,14 @@ static void addProduct(OperatorTable &table, StringRef targets,
 }
 
 static void addProductAndSum(OperatorTable &table, StringRef target,
-                             StringRef schema, StringRef lhs, StringRef rhs) {
+                             StringRef schema, StringRef equation) {
   table.add(target, schema, [=](TensorBuilder &builder, const Call &call) {
-    Tensor product =
-        multiply(builder, call, call.getTensor(lhs), call.getTensor(rhs));
+    // The factors are the second and the third parameter.
+    SmallVector<Tensor> factors;
+    for (StringRef parameter : llvm::drop_begin(llvm::split(schema, ", ")))
+      if (parameter.consume_front("Tensor "))
+        factors.push_back(call.getTensor(parameter));
+    Tensor product = buildEinsum(builder, equation, factors, call.dtype);
     return builder.map({product, call.getOperand("alpha"), call.getTensor(),
                         call.getOperand("beta")},
                        product.dtype, call.dtype, [](Body &x) {
@@ -87,19 +116,33 @@ static void addProductAndSum(OperatorTable &table, StringRef target,
 
 void addMatmulOperators(OperatorTable &table) {
   table.add("linear", "Tensor input, Tensor weight, Tensor? bias", lowerLinear);
-  addProduct(table, "matmul", "Tensor self, Tensor other", "other");
+  addProduct(table, "matmul linalg_matmul vdot", "Tensor self, Tensor other",
+             "other");
   addProduct(table, "mm bmm", "Tensor self, Tensor mat2", "mat2");
   addProduct(table, "mv", "Tensor self, Tensor vec", "vec");
   addProduct(table, "dot", "Tensor self, Tensor tensor", "tensor");
   addProductAndSum(
       table, "addmm",
-      "Tensor self, Tensor mat1, Tensor mat2, Scalar beta=1, Scalar alpha=1",
-      "mat1", "mat2");
+      "Tensor self, Tensor mat1, Tensor mat2, Operand beta=1, Operand alpha=1",
+      "ik,kj->ij");
   addProductAndSum(table, "baddbmm",
-                   "Tensor self, Tensor batch1, Tensor batch2, Scalar beta=1, "
-                   "Scalar alpha=1",
-                   "batch1", "batch2");
-  table.add("outer", "Tensor self, Tensor vec2",
+                   "Tensor self, Tensor batch1, Tensor batch2, Operand beta=1, "
+                   "Operand alpha=1",
+                   "bik,bkj->bij");
+  addProductAndSum(table, "addbmm",
+                   "Tensor self, Tensor batch1, Tensor batch2, Operand beta=1, "
+                   "Operand alpha=1",
+                   "bik,bkj->ij");
+  addProductAndSum(
+      table, "addmv",
+      "Tensor self, Tensor mat, Tensor vec, Operand beta=1, Operand alpha=1",
+      "ik,k->i");
+  addProductAndSum(
+      table, "addr",
+      "Tensor self, Tensor vec1, Tensor vec2, Operand beta=1, Operand alpha=1",
+      "i,j->ij");
+  table.add("linalg_multi_dot", "Tensor[] tensors", lowerMultiDot);
+  table.add("outer ger", "Tensor self, Tensor vec2",
             [](TensorBuilder &builder, const Call &call) {
               const Tensor &self = call.getTensor();
               return builder.map({builder.unsqueeze(self, self.getRank()),

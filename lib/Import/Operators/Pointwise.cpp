@@ -1,51 +1,11 @@
 //===- Pointwise.cpp - Elementwise operators ------------------------------===//
 
-#include "Operators.h"
-
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "llvm/ADT/StringExtras.h"
+#include "Formula.h"
 
 using namespace mlir;
 
 namespace symshape {
 namespace {
-
-/// The dtype that an operator's operands are converted to.
-enum class Compute : uint8_t { Result, Common, Bool };
-
-using Formula = Number (*)(Body &);
-
-/// Each parameter of the schema is an operand of the formula, in order.
-void addFormula(OperatorTable &table, StringRef targets, StringRef schema,
-                Formula formula, Compute compute = Compute::Result) {
-  SmallVector<StringRef> names;
-  for (StringRef parameter : llvm::split(schema, ", "))
-    names.push_back(parameter.split(' ').second.split('=').first);
-  table.add(targets, schema, [=](TensorBuilder &builder, const Call &call) {
-    auto operands = llvm::map_to_vector(
-        names, [&](StringRef name) { return call.getOperand(name); });
-    DType common = getResultType(operands);
-    DType dtype = compute == Compute::Bool ? DType::Bool : common;
-    if (compute == Compute::Result)
-      dtype = getMathType(isFloat(common) && isFloat(call.dtype)
-                              ? promote(common, call.dtype)
-                              : call.dtype);
-    return builder.map(operands, dtype, call.dtype, formula);
-  });
-}
-
-template <typename Op>
-void addMath(OperatorTable &table, StringRef target) {
-  addFormula(table, target, "Tensor self",
-             [](Body &x) { return x[0].apply<Op>(); });
-}
-
-template <typename Op>
-void addRounding(OperatorTable &table, StringRef target) {
-  addFormula(table, target, "Tensor self", [](Body &x) {
-    return isFloat(x[0].dtype) ? x[0].apply<Op>() : x[0];
-  });
-}
 
 Number scale(Number value, Number factor) {
   // Most calls leave `alpha` at 1.
@@ -55,82 +15,90 @@ Number scale(Number value, Number factor) {
   return isOne ? value : value * factor;
 }
 
-Number sigmoid(Number x) {
-  return x.like(1) / (x.like(1) + (-x).apply<math::ExpOp>());
+/// What is left after dividing toward zero.
+Number fmod(Number lhs, Number rhs) {
+  return isFloat(lhs.dtype) ? lhs.apply<arith::RemFOp>(rhs)
+                            : lhs - lhs / rhs * rhs;
 }
 
+/// Python's `%`.
+Number remainder(Number lhs, Number rhs) {
+  Number rest = fmod(lhs, rhs);
+  return where((rest != 0) & ((rest < 0) ^ (rhs < 0)), rest + rhs, rest);
+}
+
+/// Python's `//`. The floor of a rounded quotient can be too large: 1 // 0.1
+/// is 9.
 Number floorDivide(Number lhs, Number rhs) {
-  return isUnsigned(lhs.dtype) ? lhs / rhs
-                               : lhs.apply<arith::FloorDivSIOp>(rhs);
+  if (!isFloat(lhs.dtype))
+    return isUnsigned(lhs.dtype) ? lhs / rhs
+                                 : lhs.apply<arith::FloorDivSIOp>(rhs);
+  Number rest = fmod(lhs, rhs), quotient = roundEven((lhs - rest) / rhs);
+  quotient =
+      where((rest != 0) & ((rest < 0) ^ (rhs < 0)), quotient - 1, quotient);
+  return where(rhs == 0, lhs / rhs,
+               where(quotient == 0, copySign(quotient, lhs / rhs), quotient));
 }
 
-Number raise(Number base, int64_t exponent) {
-  if (exponent < 0)
-    return base.like(1) / raise(base, -exponent);
-  if (exponent <= 1)
-    return exponent == 0 ? base.like(1) : base;
-  Number half = raise(base, exponent / 2);
-  return exponent % 2 == 0 ? half * half : half * half * base;
+/// Wraps around. A negative exponent gives 0, unless the base is 1 or -1.
+Number raiseInteger(Number base, Number exponent) {
+  Number vanishes = (exponent < 0) & (abs(base) != 1), power = base.like(1);
+  unsigned numBits = base.value.getType().getIntOrFloatBitWidth();
+  for (unsigned bit = 0; bit < numBits; ++bit) {
+    power = where(exponent & exponent.like(1), power * base, power);
+    base = base * base;
+    exponent = exponent.apply<arith::ShRUIOp>(exponent.like(1));
+  }
+  return where(vanishes, 0, power);
 }
 
 Datum lowerPow(TensorBuilder &builder, const Call &call) {
-  constexpr double kLargestMultiplied = 64;
-  Operand operands[] = {call.getOperand("self"), call.getOperand("exponent")};
-  double exponent = NAN;
-  if (const auto *real = std::get_if<double>(&operands[1]))
-    exponent = *real;
-  else if (const auto *expr = std::get_if<Expr>(&operands[1]);
-           expr && expr->asInt64())
-    exponent = static_cast<double>(*expr->asInt64());
-  bool isWhole = exponent == std::trunc(exponent) &&
-                 std::abs(exponent) <= kLargestMultiplied;
-  if (!isFloat(call.dtype) && (!isWhole || exponent < 0))
-    return builder.fail()
-           << "an integer can be raised only to a small constant";
-  return builder.map(operands, getMathType(call.dtype), call.dtype,
-                     [&](Body &x) {
-                       if (isWhole)
-                         return raise(x[0], static_cast<int64_t>(exponent));
-                       if (std::abs(exponent) == 0.5)
-                         return exponent > 0 ? x[0].apply<math::SqrtOp>()
-                                             : x[0].apply<math::RsqrtOp>();
-                       return x[0].apply<math::PowFOp>(x[1]);
-                     });
-}
-
-/// `mode` is PyTorch's `rounding_mode`, or `remainder`.
-Datum lowerDivision(TensorBuilder &builder, const Call &call, StringRef mode) {
-  if (isFloat(call.dtype) && (mode == "floor" || mode == "remainder"))
-    return builder.fail() << "is supported only for integers";
-  return builder.map({call.getOperand("self"), call.getOperand("other")},
+  const auto *integer = call.get("exponent").getIf<Expr>();
+  bool isConstant = call.isConstant("exponent");
+  double constant = isConstant ? call.getReal("exponent") : NAN;
+  return builder.map({call.getOperand("self"), call.getOperand("exponent")},
                      getMathType(call.dtype), call.dtype, [&](Body &x) {
-                       if (mode == "floor")
-                         return floorDivide(x[0], x[1]);
-                       if (mode == "remainder")
-                         return x[0] - floorDivide(x[0], x[1]) * x[1];
-                       Number quotient = x[0] / x[1];
-                       if (mode != "trunc" || !isFloat(call.dtype))
-                         return quotient;
-                       return where(quotient < quotient.like(0),
-                                    quotient.apply<math::CeilOp>(),
-                                    quotient.apply<math::FloorOp>());
+                       if (isFloat(call.dtype))
+                         return isConstant ? pow(x[0], constant)
+                                           : x[0].apply<math::PowFOp>(x[1]);
+                       return constant >= 0 && integer
+                                  ? raise(x[0], *integer->asInt64())
+                                  : raiseInteger(x[0], x[1]);
                      });
 }
 
-Datum lowerGelu(TensorBuilder &builder, const Call &call) {
-  bool usesTanh = call.getString("approximate") == "tanh";
+Datum lowerDivision(TensorBuilder &builder, const Call &call) {
+  StringRef mode = call.getString("rounding_mode");
+  // Between tensors, PyTorch rounds a half-precision quotient before it
+  // truncates.
+  bool roundsFirst = call.get("other").getIf<Tensor>() &&
+                     !call.getTensor("other").shape.empty();
   return builder.map(
-      call.getOperand("self"), getMathType(call.dtype), call.dtype,
-      [&](Body &body) {
-        Number x = body[0];
-        Number gate =
-            usesTanh
-                ? (x.like(llvm::numbers::sqrt2 * llvm::numbers::inv_sqrtpi) *
-                   (x + x.like(0.044715) * raise(x, 3)))
-                      .apply<math::TanhOp>()
-                : (x * x.like(llvm::numbers::inv_sqrt2)).apply<math::ErfOp>();
-        return x * x.like(0.5) * (x.like(1) + gate);
+      {call.getOperand("self"), call.getOperand("other")},
+      getMathType(call.dtype), call.dtype, [&](Body &x) {
+        if (mode == "floor")
+          return floorDivide(x[0], x[1]);
+        Number quotient = x[0] / x[1];
+        return mode == "trunc"
+                   ? trunc(roundsFirst
+                               ? quotient.to(call.dtype).to(quotient.dtype)
+                               : quotient)
+                   : quotient;
       });
+}
+
+/// A count that is negative, or at least the width, shifts every bit out.
+template <bool IsLeft>
+Number shift(Number value, Number count) {
+  double last = value.value.getType().getIntOrFloatBitWidth() - 1;
+  Number fits = (count >= 0) & (count <= last);
+  count = where(fits, count, last);
+  if (!IsLeft && !isUnsigned(value.dtype))
+    return value.apply<arith::ShRSIOp>(count);
+  return where(fits,
+               IsLeft ? value.apply<arith::ShLIOp>(count)
+                      : value.apply<arith::ShRUIOp>(count),
+               0);
 }
 
 Datum lowerClamp(TensorBuilder &builder, const Call &call) {
@@ -158,107 +126,95 @@ Datum lowerTriangle(TensorBuilder &builder, const Call &call, bool isUpper) {
   });
 }
 
-constexpr StringLiteral kUnary = "Tensor self";
-constexpr StringLiteral kBinary = "Operand self, Operand other";
-
 void addArithmetic(OperatorTable &table) {
   constexpr StringLiteral kScaled =
-      "Operand self, Operand other, Scalar alpha=true";
+      "Operand self, Operand other, Operand alpha=true";
   addFormula(table, "add.Tensor add.Scalar", kScaled,
              [](Body &x) { return x[0] + scale(x[1], x[2]); });
-  addFormula(table, "sub.Tensor sub.Scalar", kScaled,
-             [](Body &x) { return x[0] - scale(x[1], x[2]); });
+  addFormula(table, "sub.Tensor sub.Scalar subtract.Tensor subtract.Scalar",
+             kScaled, [](Body &x) { return x[0] - scale(x[1], x[2]); });
   addFormula(table, "rsub.Tensor rsub.Scalar", kScaled,
              [](Body &x) { return x[1] - scale(x[0], x[2]); });
-  addFormula(table, "mul.Tensor mul.Scalar", kBinary,
-             [](Body &x) { return x[0] * x[1]; });
-  addFormula(table, "neg", kUnary, [](Body &x) { return -x[0]; });
+  addBinary<operator*>(table,
+                       "mul.Tensor mul.Scalar multiply.Tensor multiply.Scalar");
+  constexpr StringLiteral kAdded =
+      "Tensor self, Tensor tensor1, Tensor tensor2, Operand value=1";
+  addFormula(table, "addcmul", kAdded,
+             [](Body &x) { return x[0] + scale(x[1], x[3]) * x[2]; });
+  addFormula(table, "addcdiv", kAdded,
+             [](Body &x) { return x[0] + scale(x[1], x[3]) / x[2]; });
+  addFormula(table, "lerp.Scalar lerp.Tensor",
+             "Tensor self, Tensor end, Operand weight", [](Body &x) {
+               Number span = x[1] - x[0];
+               return where(abs(x[2]) < 0.5, x[0] + span * x[2],
+                            x[1] - span * (1 - x[2]));
+             });
+  addUnary<operator- >(table, "neg negative");
+  addUnary<abs>(table, "abs absolute");
+  addFormula(table, "sign sgn", kUnary, [](Body &x) {
+    return (x[0] > 0).to(x[0].dtype) - (x[0] < 0).to(x[0].dtype);
+  });
+  addFormula(table, "heaviside", "Tensor self, Tensor values", [](Body &x) {
+    return where(x[0] == 0, x[1], (x[0] > 0).to(x[0].dtype));
+  });
   addFormula(table, "square", kUnary, [](Body &x) { return x[0] * x[0]; });
-  addFormula(table, "reciprocal", kUnary,
-             [](Body &x) { return raise(x[0], -1); });
-  addFormula(table, "abs", kUnary, [](Body &x) {
-    return isFloat(x[0].dtype) ? x[0].apply<math::AbsFOp>()
-                               : where(x[0] < x[0].like(0), -x[0], x[0]);
-  });
-  addFormula(table, "sign", kUnary, [](Body &x) {
-    Number zero = x[0].like(0);
-    return (x[0] > zero).to(zero.dtype) - (x[0] < zero).to(zero.dtype);
-  });
-  table.add("pow.Tensor_Scalar pow.Tensor_Tensor pow.Scalar",
+  addFormula(table, "reciprocal", kUnary, [](Body &x) { return 1 / x[0]; });
+  table.add("pow.Tensor_Scalar pow.Tensor_Tensor pow.Scalar "
+            "float_power.Tensor_Scalar "
+            "float_power.Tensor_Tensor float_power.Scalar",
             "Operand self, Operand exponent", lowerPow);
 
-  auto divide = [](StringRef mode) {
-    return [=](TensorBuilder &builder, const Call &call) {
-      return lowerDivision(
-          builder, call,
-          call.has("rounding_mode") ? call.getString("rounding_mode") : mode);
-    };
-  };
   table.add("div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode "
-            "true_divide.Tensor",
-            "Operand self, Operand other, str? rounding_mode", divide(""));
-  table.add("floor_divide floor_divide.Scalar", kBinary, divide("floor"));
-  table.add("remainder.Tensor remainder.Scalar", kBinary, divide("remainder"));
-
-  addMath<math::CosOp>(table, "cos");
-  addMath<math::ErfOp>(table, "erf");
-  addMath<math::ExpOp>(table, "exp");
-  addMath<math::LogOp>(table, "log");
-  addMath<math::RsqrtOp>(table, "rsqrt");
-  addMath<math::SinOp>(table, "sin");
-  addMath<math::SqrtOp>(table, "sqrt");
-  addMath<math::TanhOp>(table, "tanh");
-  addRounding<math::CeilOp>(table, "ceil");
-  addRounding<math::FloorOp>(table, "floor");
-}
-
-void addActivations(OperatorTable &table) {
-  addFormula(table, "sigmoid", kUnary, [](Body &x) { return sigmoid(x[0]); });
-  addFormula(table, "relu", kUnary,
-             [](Body &x) { return maximum(x[0], x[0].like(0)); });
-  addFormula(table, "silu", kUnary, [](Body &x) {
-    return x[0] / (x[0].like(1) + (-x[0]).apply<math::ExpOp>());
-  });
-  addFormula(
-      table, "leaky_relu", "Tensor self, Scalar negative_slope=0.01",
-      [](Body &x) { return where(x[0] > x[0].like(0), x[0], x[0] * x[1]); });
-  addFormula(table, "hardtanh",
-             "Tensor self, Scalar min_val=-1, Scalar max_val=1",
-             [](Body &x) { return minimum(maximum(x[0], x[1]), x[2]); });
-  table.add("gelu", "Tensor self, str approximate=\"none\"", lowerGelu);
+            "divide.Tensor divide.Scalar "
+            "divide.Tensor_mode divide.Scalar_mode true_divide.Tensor "
+            "true_divide.Scalar",
+            "Operand self, Operand other, str rounding_mode=\"\"",
+            lowerDivision);
+  addBinary<floorDivide>(table, "floor_divide floor_divide.Scalar");
+  addBinary<remainder>(
+      table, "remainder.Tensor remainder.Scalar remainder.Scalar_Tensor");
+  addBinary<fmod>(table, "fmod.Tensor fmod.Scalar");
 }
 
 void addComparisons(OperatorTable &table) {
-  auto add = [&](StringRef name, Formula formula) {
-    addFormula(table, (name + ".Tensor " + name + ".Scalar").str(), kBinary,
-               formula, Compute::Common);
+  auto add = [&](StringRef name, StringRef longName, Formula formula) {
+    addFormula(table,
+               llvm::formatv("{0}.Tensor {0}.Scalar {1}.Tensor {1}.Scalar",
+                             name, longName)
+                   .str(),
+               kBinary, formula, Compute::Common);
   };
-  add("eq", [](Body &x) { return x[0] == x[1]; });
-  add("ne", [](Body &x) { return x[0] != x[1]; });
-  add("lt", [](Body &x) { return x[0] < x[1]; });
-  add("le", [](Body &x) { return x[0] <= x[1]; });
-  add("gt", [](Body &x) { return x[0] > x[1]; });
-  add("ge", [](Body &x) { return x[0] >= x[1]; });
-  addFormula(
-      table, "isnan", kUnary, [](Body &x) { return isNaN(x[0]); },
-      Compute::Common);
+  add("eq", "eq", [](Body &x) { return x[0] == x[1]; });
+  add("ne", "not_equal", [](Body &x) { return x[0] != x[1]; });
+  add("lt", "less", [](Body &x) { return x[0] < x[1]; });
+  add("le", "less_equal", [](Body &x) { return x[0] <= x[1]; });
+  add("gt", "greater", [](Body &x) { return x[0] > x[1]; });
+  add("ge", "greater_equal", [](Body &x) { return x[0] >= x[1]; });
 }
 
 void addLogic(OperatorTable &table) {
   auto add = [&](StringRef name, Formula formula) {
     addFormula(table, ("logical_" + name).str(), kBinary, formula,
                Compute::Bool);
-    addFormula(
-        table,
-        llvm::formatv("bitwise_{0}.Tensor bitwise_{0}.Scalar __{0}__.Tensor "
-                      "__{0}__.Scalar",
-                      name)
-            .str(),
-        kBinary, formula);
+    addFormula(table,
+               llvm::formatv("bitwise_{0}.Tensor bitwise_{0}.Scalar "
+                             "bitwise_{0}.Scalar_Tensor __{0}__.Tensor "
+                             "__{0}__.Scalar",
+                             name)
+                   .str(),
+               kBinary, formula);
   };
   add("and", [](Body &x) { return x[0] & x[1]; });
   add("or", [](Body &x) { return x[0] | x[1]; });
   add("xor", [](Body &x) { return x[0] ^ x[1]; });
+  addBinary<shift<true>>(
+      table,
+      "bitwise_left_shift.Tensor bitwise_left_shift.Tensor_Scalar "
+      "bitwise_left_shift.Scalar_Tensor __lshift__.Tensor __lshift__.Scalar");
+  addBinary<shift<false>>(
+      table,
+      "bitwise_right_shift.Tensor bitwise_right_shift.Tensor_Scalar "
+      "bitwise_right_shift.Scalar_Tensor __rshift__.Tensor __rshift__.Scalar");
   addFormula(table, "bitwise_not", kUnary, [](Body &x) { return ~x[0]; });
   addFormula(
       table, "logical_not", kUnary, [](Body &x) { return ~x[0]; },
@@ -277,7 +233,14 @@ void addSelections(OperatorTable &table) {
              [](Body &x) { return maximum(x[0], x[1]); });
   addFormula(table, "minimum min.other", kBinary,
              [](Body &x) { return minimum(x[0], x[1]); });
-  table.add("clamp clamp.Tensor clip clamp_min clamp_max",
+  addFormula(table, "fmax", kBinary, [](Body &x) {
+    return where(isNaN(x[1]) | (x[0] > x[1]), x[0], x[1]);
+  });
+  addFormula(table, "fmin", kBinary, [](Body &x) {
+    return where(isNaN(x[1]) | (x[0] < x[1]), x[0], x[1]);
+  });
+  table.add("clamp clamp.Tensor clip clip.Tensor clamp_min clamp_min.Tensor "
+            "clamp_max clamp_max.Tensor",
             "Tensor self, Operand? min, Operand? max", lowerClamp);
   for (bool isUpper : {false, true})
     table.add(isUpper ? "triu" : "tril", "Tensor self, SymInt diagonal=0",
@@ -290,7 +253,6 @@ void addSelections(OperatorTable &table) {
 
 void addPointwiseOperators(OperatorTable &table) {
   addArithmetic(table);
-  addActivations(table);
   addComparisons(table);
   addLogic(table);
   addSelections(table);

@@ -1,4 +1,4 @@
-//===- Views.cpp - Operators that rearrange elements ----------------------===//
+//===- Views.cpp - Reshapes, repetition and permutations ------------------===//
 
 #include "Operators.h"
 
@@ -30,18 +30,6 @@ Shape inferSizes(TensorBuilder &builder, Shape sizes, Expr count) {
                   "the other sizes of a view must divide the element count");
   *inferred = floorDiv(count, others);
   return sizes;
-}
-
-/// Gives new sizes to the dimensions from `first` up to `end`.
-Tensor regroup(TensorBuilder &builder, const Tensor &self, int64_t first,
-               int64_t end, const Shape &sizes) {
-  ArrayRef<Expr> old = self.shape;
-  Shape shape(old.take_front(first));
-  shape.append(
-      inferSizes(builder, sizes,
-                 builder.context.getProduct(old.slice(first, end - first))));
-  llvm::append_range(shape, old.drop_front(end));
-  return builder.reshape(self, shape);
 }
 
 Lowering reshapeTo(StringRef name) {
@@ -95,15 +83,17 @@ Datum lowerExpand(TensorBuilder &builder, const Call &call) {
   return builder.expand(self, shape);
 }
 
-Datum lowerRepeat(TensorBuilder &builder, const Call &call) {
+Datum lowerRepeat(TensorBuilder &builder, const Call &call,
+                  const char *counts) {
   const Tensor &self = call.getTensor();
-  Shape repeats = call.getExprs("repeats"), sizes = self.shape, spread,
-        stretched, merged;
-  if (repeats.size() < sizes.size())
-    return builder.fail() << "needs a count for each dimension";
+  Shape repeats = call.getExprs(counts), sizes = self.shape, spread, stretched,
+        merged;
+  while (repeats.size() < sizes.size())
+    repeats.insert(repeats.begin(), builder.constant(1));
   sizes.insert(sizes.begin(), repeats.size() - sizes.size(),
                builder.constant(1));
   for (auto [count, size] : llvm::zip_equal(repeats, sizes)) {
+    builder.require(ge(count, 0), "a size cannot be negative");
     spread.append({builder.constant(1), size});
     stretched.append({count, size});
     merged.push_back(count * size);
@@ -113,15 +103,80 @@ Datum lowerRepeat(TensorBuilder &builder, const Call &call) {
 }
 
 Datum lowerRepeatInterleave(TensorBuilder &builder, const Call &call) {
-  Tensor self = call.getTensor();
   if (!call.has("dim"))
-    self = builder.reshape(self, builder.context.getProduct(self.shape));
-  int64_t dim = call.has("dim") ? call.getInt("dim") : 0;
-  Shape stretched = self.shape, merged = self.shape;
-  stretched.insert(stretched.begin() + dim + 1, call.getExpr("repeats"));
-  merged[dim] = merged[dim] * call.getExpr("repeats");
-  return builder.reshape(
-      builder.expand(builder.unsqueeze(self, dim + 1), stretched), merged);
+    return repeatEach(builder, flatten(builder, call.getTensor()), 0,
+                      call.getExpr("repeats"));
+  return repeatEach(builder, call.getTensor(), call.getInt("dim"),
+                    call.getExpr("repeats"));
+}
+
+Datum lowerBroadcastAll(TensorBuilder &builder, const Call &call) {
+  Shape shape;
+  for (const Tensor &tensor : call.getTensors("tensors"))
+    shape = builder.broadcast(shape, tensor.shape);
+  Datum::List results;
+  for (const Tensor &tensor : call.getTensors("tensors"))
+    results.emplace_back(builder.expand(tensor, shape));
+  return results;
+}
+
+/// Each vector along a dimension of its own, and repeated along the others.
+SmallVector<Tensor> buildGrids(TensorBuilder &builder,
+                               ArrayRef<Tensor> vectors) {
+  Shape shape = llvm::map_to_vector(vectors, [&](const Tensor &vector) {
+    return builder.context.getProduct(vector.shape);
+  });
+  SmallVector<Tensor> grids;
+  for (auto [dim, vector] : llvm::enumerate(vectors))
+    grids.push_back(builder.generate(
+        shape, vector.dtype,
+        Access{flatten(builder, vector), {builder.getLoop(dim)}},
+        [](Body &x) { return x[0]; }));
+  return grids;
+}
+
+Datum lowerMeshgrid(TensorBuilder &builder, const Call &call) {
+  Datum::List results;
+  for (const Tensor &grid : buildGrids(builder, call.getTensors("tensors")))
+    results.emplace_back(builder.transpose(
+        grid, 0, call.getString("indexing") == "xy" && grid.getRank() > 1));
+  return results;
+}
+
+Datum lowerCartesianProduct(TensorBuilder &builder, const Call &call) {
+  SmallVector<Tensor> columns = buildGrids(builder, call.getTensors("tensors"));
+  if (columns.empty())
+    return builder.fail() << "has nothing to join";
+  if (columns.size() == 1)
+    return columns.front();
+  for (Tensor &column : columns)
+    column = builder.unsqueeze(flatten(builder, column), 1);
+  return builder.concatenate(columns, 1, call.dtype);
+}
+
+Datum lowerMoveDims(TensorBuilder &builder, const Call &call) {
+  const Tensor &self = call.getTensor();
+  SmallVector<int64_t> sources = call.getInts("source"),
+                       order(self.getRank(), -1);
+  for (auto [source, destination] :
+       llvm::zip(sources, call.getInts("destination")))
+    order[destination] = source;
+  for (int64_t dim : llvm::seq(self.getRank()))
+    if (int64_t *free = llvm::find(order, -1);
+        free != order.end() && !llvm::is_contained(sources, dim))
+      *free = dim;
+  if (!isPermutationVector(order))
+    return builder.fail() << "must name each dimension at most once";
+  return builder.permute(self, order);
+}
+
+Datum lowerAtLeast(TensorBuilder &builder, const Call &call, int64_t rank) {
+  if (call.has("self"))
+    return atLeast(builder, call.getTensor(), rank);
+  Datum::List results;
+  for (const Tensor &tensor : call.getTensors("tensors"))
+    results.emplace_back(atLeast(builder, tensor, rank));
+  return results;
 }
 
 Datum lowerPermute(TensorBuilder &builder, const Call &call) {
@@ -132,147 +187,58 @@ Datum lowerPermute(TensorBuilder &builder, const Call &call) {
   return builder.permute(call.getTensor(), order);
 }
 
-//===----------------------------------------------------------------------===//
-// Parts
-//===----------------------------------------------------------------------===//
-
-Expr countFromEnd(Expr position, Expr size) {
-  return select(lt(position, 0), position + size, position);
-}
-
-Datum lowerSlice(TensorBuilder &builder, const Call &call) {
-  int64_t dim = call.getInt("dim"), step = call.getInt("step");
-  if (step < 1)
-    return builder.fail() << "the step must be positive";
-  Expr zero = builder.constant(0), size = call.getTensor().shape[dim];
-  auto getBound = [&](StringRef name, Expr omitted) {
-    if (!call.has(name))
-      return omitted;
-    Expr bound = call.getExpr(name);
-    return builder.simplify(
-        select(lt(bound, 0), max(bound + size, zero), min(bound, size)));
-  };
-  Expr start = getBound("start", zero);
-  Expr span = builder.simplify(max(getBound("end", size) - start, zero));
-  return builder.slice(call.getTensor(), dim, start, ceilDiv(span, step), step);
-}
-
-Tensor narrow(TensorBuilder &builder, const Tensor &self, int64_t dim,
-              Expr start, Expr length) {
-  start = builder.simplify(countFromEnd(start, self.shape[dim]));
-  for (Expr fits :
-       {ge(start, 0), ge(length, 0), le(start + length, self.shape[dim])})
-    builder.require(fits, "the selected part must lie within its dimension");
-  return builder.slice(self, dim, start, length);
-}
-
-Tensor selectOne(TensorBuilder &builder, const Tensor &self, int64_t dim,
-                 Expr index) {
-  return builder.squeeze(narrow(builder, self, dim, index, builder.constant(1)),
-                         dim);
-}
-
-Datum splitBySizes(TensorBuilder &builder, const Call &call,
-                   ArrayRef<Expr> sizes) {
-  const Tensor &self = call.getTensor();
-  int64_t dim = call.getInt("dim");
-  Datum::List parts;
-  Expr start = builder.constant(0);
-  for (Expr size : sizes) {
-    parts.emplace_back(narrow(builder, self, dim, start, size));
-    start = start + size;
-  }
-  builder.require(eq(start, self.shape[dim]),
-                  "the parts must add up to the whole");
-  return parts;
-}
-
-/// The number of parts is fixed by the trace. The last one may be short.
-Datum splitEvenly(TensorBuilder &builder, const Call &call, Expr size) {
-  if (call.numResults == 0)
-    return Datum::List();
-  Shape sizes(call.numResults, size);
-  sizes.back() =
-      call.getTensor().shape[call.getInt("dim")] - size * (call.numResults - 1);
-  builder.require(logicalAnd(ge(sizes.back(), call.numResults == 1 ? 0 : 1),
-                             le(sizes.back(), size)),
-                  "the number of parts must be the one that was traced");
-  return splitBySizes(builder, call, sizes);
-}
-
-Datum lowerUnbind(TensorBuilder &builder, const Call &call) {
-  int64_t dim = call.getInt("dim");
-  builder.require(eq(call.getTensor().shape[dim], call.numResults),
-                  "the number of parts must be the one that was traced");
-  Datum::List parts;
-  for (int64_t index : llvm::seq(call.numResults))
-    parts.emplace_back(
-        selectOne(builder, call.getTensor(), dim, builder.constant(index)));
-  return parts;
-}
-
-Datum lowerJoin(TensorBuilder &builder, const Call &call, bool addsDim) {
-  int64_t dim = call.getInt("dim");
-  SmallVector<Tensor> parts;
-  for (const Tensor &tensor : call.getTensors("tensors")) {
-    if (tensor.getRank() + addsDim == call.rank)
-      parts.push_back(addsDim ? builder.unsqueeze(tensor, dim) : tensor);
-    else // PyTorch lets an empty vector stand in for any rank.
-      builder.require(eq(builder.context.getProduct(tensor.shape), 0),
-                      "joined tensors must have one rank");
-  }
-  if (parts.empty())
-    return builder.fail() << "has nothing to join";
-  return builder.concatenate(parts, dim, call.dtype);
-}
-
-Datum lowerPad(TensorBuilder &builder, const Call &call) {
-  Tensor result = call.getTensor();
-  Shape amounts = call.getExprs("pad");
-  if (call.getString("mode") != "constant")
-    return builder.fail() << "only constant padding is supported";
-  if (amounts.size() % 2 != 0 || amounts.size() / 2 > result.shape.size())
-    return builder.fail() << "needs two amounts for each padded dimension";
-  Operand value = call.has("value") ? call.getOperand("value") : 0.0;
-  Expr zero = builder.constant(0);
-  for (size_t pair = 0; pair < amounts.size() / 2; ++pair) {
-    int64_t dim = result.getRank() - 1 - static_cast<int64_t>(pair);
-    Expr before = amounts[2 * pair], after = amounts[2 * pair + 1];
-    // A negative amount crops.
-    Tensor kept =
-        narrow(builder, result, dim, max(-before, zero),
-               result.shape[dim] + min(before, zero) + min(after, zero));
-    auto fill = [&](Expr amount) {
-      Shape shape = kept.shape;
-      shape[dim] = max(amount, zero);
-      return builder.full(shape, value, kept.dtype);
-    };
-    result =
-        builder.concatenate({fill(before), kept, fill(after)}, dim, kept.dtype);
-  }
-  return result;
-}
-
 void addCopies(OperatorTable &table) {
   Lowering convert = [](TensorBuilder &builder, const Call &call) {
     return builder.convert(call.getTensor(), call.dtype);
   };
-  table.addView("alias contiguous detach", "Tensor self", convert);
+  table.addView("alias contiguous detach lift_fresh positive real conj "
+                "conj_physical _conj resolve_conj resolve_neg",
+                "Tensor self", convert);
   table.addView("to.dtype to.device to.dtype_layout to.other type_as",
                 "Tensor self, Any other, Any copy", convert);
   table.add("clone _to_copy lift_fresh_copy", "Tensor self", convert);
-  table.addView(
-      "dropout", "Tensor input, Scalar p, bool train",
-      [](TensorBuilder &builder, const Call &call) -> Datum {
-        const auto *probability = call.get("p").getIf<double>();
-        if (call.getBool("train") && (!probability || *probability != 0))
-          return builder.fail()
-                 << "dropout is random; export the model in eval mode";
-        return call.getTensor("input");
-      });
 }
 
 } // namespace
+
+Tensor regroup(TensorBuilder &builder, const Tensor &self, int64_t first,
+               int64_t end, const Shape &sizes) {
+  ArrayRef<Expr> old = self.shape;
+  Shape shape(old.take_front(first));
+  shape.append(
+      inferSizes(builder, sizes,
+                 builder.context.getProduct(old.slice(first, end - first))));
+  llvm::append_range(shape, old.drop_front(end));
+  return builder.reshape(self, shape);
+}
+
+Tensor flatten(TensorBuilder &builder, const Tensor &self) {
+  return builder.reshape(self, builder.context.getProduct(self.shape));
+}
+
+Tensor atLeast(TensorBuilder &builder, Tensor self, int64_t rank) {
+  while (self.getRank() < rank)
+    self = builder.unsqueeze(self, self.getRank() == 2 ? 2 : 0);
+  return self;
+}
+
+Tensor alignChannels(TensorBuilder &builder, const Tensor &vector,
+                     const Tensor &model) {
+  Shape shape(std::max<int64_t>(model.getRank() - 1, 0), builder.constant(1));
+  if (!shape.empty())
+    shape.front() = builder.context.getProduct(vector.shape);
+  return regroup(builder, vector, 0, vector.getRank(), shape);
+}
+
+Tensor repeatEach(TensorBuilder &builder, const Tensor &self, int64_t dim,
+                  Expr times) {
+  builder.require(ge(times, 0), "a size cannot be negative");
+  Shape stretched = self.shape, merged = self.shape;
+  stretched.insert(stretched.begin() + dim + 1, times);
+  merged[dim] = merged[dim] * times;
+  return builder.reshape(
+      builder.expand(builder.unsqueeze(self, dim + 1), stretched), merged);
+}
 
 void addViewOperators(OperatorTable &table) {
   addCopies(table);
@@ -283,6 +249,16 @@ void addViewOperators(OperatorTable &table) {
                 reshapeTo("other"));
   table.addView("flatten.using_ints",
                 "Tensor self, Dim start_dim=0, Dim end_dim=-1", lowerFlatten);
+  table.addView("ravel", "Tensor self",
+                [](TensorBuilder &builder, const Call &call) {
+                  return flatten(builder, call.getTensor());
+                });
+  for (int64_t rank : {1, 2, 3}) {
+    table.addView(llvm::formatv("atleast_{0}d", rank).str(), "Tensor self",
+                  with(lowerAtLeast, rank));
+    table.add(llvm::formatv("atleast_{0}d.Sequence", rank).str(),
+              "Tensor[] tensors", with(lowerAtLeast, rank));
+  }
   table.addView("unflatten.int", "Tensor self, Dim dim, SymInt[] sizes",
                 [](TensorBuilder &builder, const Call &call) {
                   int64_t dim = call.getInt("dim");
@@ -301,7 +277,13 @@ void addViewOperators(OperatorTable &table) {
   table.addView("expand broadcast_to",
                 "Tensor self, SymInt[] size, Any implicit", lowerExpand);
   table.addView("expand_as", "Tensor self, Tensor other", lowerExpand);
-  table.add("repeat", "Tensor self, SymInt[] repeats", lowerRepeat);
+  table.add("repeat", "Tensor self, SymInt[] repeats",
+            with(lowerRepeat, "repeats"));
+  table.add("tile", "Tensor self, SymInt[] dims", with(lowerRepeat, "dims"));
+  table.add("broadcast_tensors", "Tensor[] tensors", lowerBroadcastAll);
+  table.add("meshgrid meshgrid.indexing",
+            "Tensor[] tensors, str indexing=\"ij\"", lowerMeshgrid);
+  table.add("cartesian_prod", "Tensor[] tensors", lowerCartesianProduct);
   table.add("repeat_interleave.self_int",
             "Tensor self, SymInt repeats, Dim? dim, Any output_size",
             lowerRepeatInterleave);
@@ -310,55 +292,25 @@ void addViewOperators(OperatorTable &table) {
     return builder.transpose(call.getTensor(), call.getInt("dim0"),
                              call.getInt("dim1"));
   };
-  table.addView("transpose.int mT", "Tensor self, Dim dim0=-2, Dim dim1=-1",
-                transpose);
-  table.addView(
-      "t numpy_T", "Tensor self", [](TensorBuilder &builder, const Call &call) {
-        const Tensor &self = call.getTensor();
-        return builder.permute(
-            self, llvm::to_vector(llvm::reverse(llvm::seq(self.getRank()))));
-      });
-
-  table.addView(
-      "slice.Tensor",
-      "Tensor self, Dim dim=0, SymInt? start, SymInt? end, int step=1",
-      lowerSlice);
-  table.addView("narrow", "Tensor self, Dim dim, SymInt start, SymInt length",
+  table.addView("transpose.int swapdims mT mH adjoint",
+                "Tensor self, Dim dim0=-2, Dim dim1=-1", transpose);
+  table.addView("swapaxes", "Tensor self, Dim axis0, Dim axis1",
                 [](TensorBuilder &builder, const Call &call) {
-                  return narrow(builder, call.getTensor(), call.getInt("dim"),
-                                call.getExpr("start"), call.getExpr("length"));
+                  return builder.transpose(call.getTensor(),
+                                           call.getInt("axis0"),
+                                           call.getInt("axis1"));
                 });
-  table.addView("select.int", "Tensor self, Dim dim, SymInt index",
+  table.addView("movedim.int movedim.intlist moveaxis.int moveaxis.intlist",
+                "Tensor self, Dim[] source, Dim[] destination", lowerMoveDims);
+  table.addView("t numpy_T matrix_H", "Tensor self",
                 [](TensorBuilder &builder, const Call &call) {
-                  return selectOne(builder, call.getTensor(),
-                                   call.getInt("dim"), call.getExpr("index"));
-                });
-  table.addView("unbind.int", "Tensor self, Dim dim=0", lowerUnbind);
-  table.addView("split.Tensor", "Tensor self, SymInt split_size, Dim dim=0",
-                [](TensorBuilder &builder, const Call &call) {
-                  return splitEvenly(builder, call, call.getExpr("split_size"));
-                });
-  table.addView(
-      "split_with_sizes", "Tensor self, SymInt[] split_sizes, Dim dim=0",
-      [](TensorBuilder &builder, const Call &call) {
-        return splitBySizes(builder, call, call.getExprs("split_sizes"));
-      });
-  table.addView("chunk", "Tensor self, int chunks, Dim dim=0",
-                [](TensorBuilder &builder, const Call &call) {
-                  Expr size = call.getTensor().shape[call.getInt("dim")];
-                  return splitEvenly(builder, call,
-                                     -floorDiv(-size, call.getInt("chunks")));
+                  const Tensor &self = call.getTensor();
+                  return builder.permute(self, llvm::to_vector(llvm::reverse(
+                                                   llvm::seq(self.getRank()))));
                 });
 
-  for (bool addsDim : {false, true})
-    table.add(addsDim ? "stack" : "cat concat",
-              "Tensor[] tensors, NewDim dim=0",
-              [=](TensorBuilder &builder, const Call &call) {
-                return lowerJoin(builder, call, addsDim);
-              });
-  table.add("pad constant_pad_nd",
-            "Tensor self, SymInt[] pad, str mode=\"constant\", Scalar? value",
-            lowerPad);
+  table.addCopiesOf("alias detach expand permute squeeze squeeze.dim "
+                    "squeeze.dims t transpose.int unsqueeze view");
 }
 
 } // namespace symshape

@@ -1,0 +1,345 @@
+//===- Rearranging.cpp - Flips, rolls, diagonals and shuffles -------------===//
+
+#include "Point.h"
+
+using namespace mlir;
+
+namespace symshape {
+
+Tensor flip(TensorBuilder &builder, const Tensor &self,
+            ArrayRef<int64_t> dims) {
+  return tabulate(builder, self.shape, self.dtype, [&](Point &point) {
+    Shape position = point.index;
+    for (int64_t dim : dims)
+      position[dim] = self.shape[dim] - 1 - position[dim];
+    return point.read(self, position);
+  });
+}
+
+Tensor roll(TensorBuilder &builder, const Tensor &self, int64_t dim,
+            Expr shift) {
+  Expr zero = builder.constant(0), size = self.shape[dim];
+  // Most shifts are short, and so need no division.
+  Expr moved = builder.proves(logicalAnd(ge(shift, 0), le(shift, size))) ? shift
+               : builder.proves(logicalAnd(le(shift, 0), le(-shift, size)))
+                   ? shift + size
+                   : mod(shift, max(size, builder.constant(1)));
+  return builder.concatenate({builder.slice(self, dim, size - moved, moved),
+                              builder.slice(self, dim, zero, size - moved)},
+                             dim, self.dtype);
+}
+
+namespace {
+
+Tensor copy(TensorBuilder &builder, ArrayRef<Expr> shape,
+            const Access &source) {
+  return builder.generate(shape, source.tensor.dtype, source,
+                          [](Body &x) { return x[0]; });
+}
+
+Datum lowerFlip(TensorBuilder &builder, const Call &call) {
+  return flip(builder, call.getTensor(), call.getInts("dims"));
+}
+
+Datum lowerRoll(TensorBuilder &builder, const Call &call) {
+  Tensor result = call.getTensor();
+  Shape shifts = call.getExprs("shifts");
+  SmallVector<int64_t> dims = call.getInts("dims");
+  if (shifts.size() != std::max<size_t>(dims.size(), 1))
+    return builder.fail() << "needs a shift for each dimension";
+  if (dims.empty())
+    return builder.reshape(
+        roll(builder, flatten(builder, result), 0, shifts.front()),
+        result.shape);
+  for (auto [dim, shift] : llvm::zip_equal(dims, shifts))
+    result = roll(builder, result, dim, shift);
+  return result;
+}
+
+Datum lowerCenterShift(TensorBuilder &builder, const Call &call,
+                       int64_t direction) {
+  Tensor result = call.getTensor();
+  for (int64_t dim : call.getDims())
+    result =
+        roll(builder, result, dim, floorDiv(result.shape[dim], 2) * direction);
+  return result;
+}
+
+Datum lowerRotate(TensorBuilder &builder, const Call &call) {
+  const Tensor &self = call.getTensor();
+  SmallVector<int64_t> dims =
+      call.has("dims") ? call.getInts("dims") : SmallVector<int64_t>{0, 1};
+  if (dims.size() != 2 || self.getRank() < 2)
+    return builder.fail() << "needs two dimensions";
+  int64_t turns = call.getInt("k") & 3;
+  if (turns % 2 == 0)
+    return turns == 0 ? self : flip(builder, self, dims);
+  return builder.transpose(flip(builder, self, dims[turns == 1]), dims[0],
+                           dims[1]);
+}
+
+//===----------------------------------------------------------------------===//
+// Diagonals
+//===----------------------------------------------------------------------===//
+
+struct Diagonal {
+  int64_t rows, columns;
+  Expr offset;
+
+  Expr getFirstRow() const { return max(-offset, offset * 0); }
+  Expr getFirstColumn() const { return max(offset, offset * 0); }
+  /// The other sizes, and then the length.
+  Shape getShape(ArrayRef<Expr> whole) const {
+    Shape shape = dropPlane(whole);
+    shape.push_back(
+        max(min(whole[rows] - getFirstRow(), whole[columns] - getFirstColumn()),
+            offset * 0));
+    return shape;
+  }
+  Shape dropPlane(ArrayRef<Expr> all) const {
+    Shape others;
+    for (int64_t dim : llvm::seq(static_cast<int64_t>(all.size())))
+      if (dim != rows && dim != columns)
+        others.push_back(all[dim]);
+    return others;
+  }
+};
+
+Tensor takeDiagonal(TensorBuilder &builder, Tensor self, Diagonal diagonal) {
+  Shape shape = diagonal.getShape(self.shape);
+  self = builder.slice(self, diagonal.rows,
+                       min(diagonal.getFirstRow(), self.shape[diagonal.rows]),
+                       shape.back());
+  self = builder.slice(
+      self, diagonal.columns,
+      min(diagonal.getFirstColumn(), self.shape[diagonal.columns]),
+      shape.back());
+  Access source{self, {}};
+  int64_t next = 0;
+  for (int64_t dim : llvm::seq(self.getRank()))
+    source.index.push_back(builder.getLoop(
+        dim == diagonal.rows || dim == diagonal.columns ? self.getRank() - 2
+                                                        : next++));
+  return copy(builder, shape, source);
+}
+
+Tensor replaceDiagonal(TensorBuilder &builder, const Tensor &self,
+                       Tensor source, Diagonal diagonal) {
+  source = builder.expand(builder.convert(source, self.dtype),
+                          diagonal.getShape(self.shape));
+  if (builder.hasFailed())
+    return self;
+  // Every element reads the source, so that must not be empty.
+  if (!builder.proves(ge(source.shape.back(), 1)))
+    source = padDim(builder, source, source.getRank() - 1, builder.constant(0),
+                    builder.constant(1), 0.0);
+  return tabulate(
+      builder, self.shape, self.dtype,
+      [&](Point &point) {
+        Expr row = point.index[diagonal.rows],
+             column = point.index[diagonal.columns];
+        Shape position = diagonal.dropPlane(point.index);
+        position.push_back(min(min(row, column), source.shape.back() - 1));
+        return where(point.get(eq(column - row, diagonal.offset), DType::Bool),
+                     point.read(source, position), point.body[0]);
+      },
+      self);
+}
+
+Tensor embedDiagonal(TensorBuilder &builder, const Tensor &source,
+                     Diagonal diagonal) {
+  Shape shape = source.shape;
+  Expr side =
+      shape.pop_back_val() + diagonal.getFirstRow() + diagonal.getFirstColumn();
+  shape.insert(shape.begin() + std::min(diagonal.rows, diagonal.columns), side);
+  shape.insert(shape.begin() + std::max(diagonal.rows, diagonal.columns), side);
+  return replaceDiagonal(builder, builder.full(shape, 0.0, source.dtype),
+                         source, diagonal);
+}
+
+Lowering onDiagonal(Datum (*lower)(TensorBuilder &, const Call &, Diagonal)) {
+  return [=](TensorBuilder &builder, const Call &call) -> Datum {
+    Diagonal diagonal{call.getInt("dim1"), call.getInt("dim2"),
+                      call.getExpr("offset")};
+    if (diagonal.rows == diagonal.columns)
+      return builder.fail() << "needs two different dimensions";
+    return lower(builder, call, diagonal);
+  };
+}
+
+void addDiagonals(OperatorTable &table) {
+  Lowering take = onDiagonal([](TensorBuilder &builder, const Call &call,
+                                Diagonal diagonal) -> Datum {
+    return takeDiagonal(builder, call.getTensor(call.has("A") ? "A" : "self"),
+                        diagonal);
+  });
+  table.addView("diagonal",
+                "Tensor self, SymInt offset=0, Dim dim1=0, Dim dim2=1", take);
+  table.addView("linalg_diagonal",
+                "Tensor A, SymInt offset=0, Dim dim1=-2, Dim dim2=-1", take);
+  table.add("diagonal_scatter",
+            "Tensor self, Tensor src, SymInt offset=0, Dim dim1=0, Dim dim2=1",
+            onDiagonal([](TensorBuilder &builder, const Call &call,
+                          Diagonal diagonal) -> Datum {
+              return replaceDiagonal(builder, call.getTensor(),
+                                     call.getTensor("src"), diagonal);
+            }));
+  table.add("diag_embed",
+            "Tensor self, SymInt offset=0, NewDim dim1=-2, NewDim dim2=-1",
+            onDiagonal([](TensorBuilder &builder, const Call &call,
+                          Diagonal diagonal) -> Datum {
+              if (call.getTensor().getRank() + 1 != call.rank)
+                return builder.fail() << "must add one dimension";
+              return embedDiagonal(builder, call.getTensor(), diagonal);
+            }));
+  table.add("diag", "Tensor self, SymInt diagonal=0",
+            [](TensorBuilder &builder, const Call &call) {
+              const Tensor &self = call.getTensor();
+              Diagonal diagonal{0, 1, call.getExpr("diagonal")};
+              return self.getRank() == 2
+                         ? takeDiagonal(builder, self, diagonal)
+                         : embedDiagonal(builder, flatten(builder, self),
+                                         diagonal);
+            });
+  table.add("diagflat", "Tensor self, SymInt offset=0",
+            [](TensorBuilder &builder, const Call &call) {
+              return embedDiagonal(builder, flatten(builder, call.getTensor()),
+                                   {0, 1, call.getExpr("offset")});
+            });
+  table.add("trace", "Tensor self, SymInt offset=0, Dim dim1=0, Dim dim2=1",
+            onDiagonal([](TensorBuilder &builder, const Call &call,
+                          Diagonal diagonal) -> Datum {
+              Tensor elements =
+                  takeDiagonal(builder, call.getTensor(), diagonal);
+              return finishReduction(
+                  builder, call,
+                  builder.sum(elements, 0, getMathType(call.dtype)), 0);
+            }));
+}
+
+//===----------------------------------------------------------------------===//
+// Windows and shuffles
+//===----------------------------------------------------------------------===//
+
+Datum lowerUnfold(TensorBuilder &builder, const Call &call) {
+  const Tensor &self = call.getTensor();
+  int64_t dim = call.getInt("dimension"), step = call.getInt("step");
+  Expr size = call.getExpr("size");
+  if (step < 1)
+    return builder.fail() << "the step must be positive";
+  builder.require(logicalAnd(ge(size, 0), le(size, self.shape[dim])),
+                  "a window cannot be larger than its input");
+  Shape shape = self.shape;
+  shape[dim] = call.rank == self.getRank()
+                   ? builder.constant(1)
+                   : floorDiv(shape[dim] - size, step) + 1;
+  shape.push_back(size);
+  if (builder.hasFailed() || size.is(0))
+    return builder.full(shape, 0.0, self.dtype);
+  Access source = builder.broadcastTo(self, self.shape);
+  source.index[dim] =
+      source.index[dim] * step + builder.getLoop(self.getRank());
+  return copy(builder, shape, source);
+}
+
+Datum lowerPixelShuffle(TensorBuilder &builder, const Call &call,
+                        bool enlarges) {
+  const Tensor &self = call.getTensor();
+  int64_t first = self.getRank() - 3;
+  if (first < 0)
+    return builder.fail() << "needs channels and two more dimensions";
+  Expr factor = call.getExpr(enlarges ? "upscale_factor" : "downscale_factor"),
+       rest = builder.constant(-1);
+  builder.require(ge(factor, 1), "the factor must be positive");
+  Tensor split = enlarges ? regroup(builder, self, first, first + 1,
+                                    {rest, factor, factor})
+                          : regroup(builder,
+                                    regroup(builder, self, first + 2, first + 3,
+                                            {rest, factor}),
+                                    first + 1, first + 2, {rest, factor});
+  auto order = llvm::to_vector(llvm::seq(first + 1));
+  for (int64_t dim : enlarges ? std::array{3, 1, 4, 2} : std::array{2, 4, 1, 3})
+    order.push_back(first + dim);
+  Tensor moved = builder.permute(split, order);
+  ArrayRef<Expr> sizes = ArrayRef(moved.shape).drop_front(first);
+  return regroup(builder, moved, first, first + 5,
+                 enlarges
+                     ? Shape{sizes[0], sizes[1] * factor, sizes[3] * factor}
+                     : Shape{sizes[0] * factor * factor, sizes[3], sizes[4]});
+}
+
+Datum lowerChannelShuffle(TensorBuilder &builder, const Call &call) {
+  const Tensor &self = call.getTensor();
+  if (self.getRank() < 2)
+    return builder.fail() << "needs a batch and channels";
+  Tensor grouped = regroup(builder, self, 1, 2,
+                           {call.getExpr("groups"), builder.constant(-1)});
+  return builder.reshape(builder.transpose(grouped, 1, 2), self.shape);
+}
+
+//===----------------------------------------------------------------------===//
+// Positions from data
+//===----------------------------------------------------------------------===//
+
+Datum lowerTake(TensorBuilder &builder, const Call &call) {
+  Tensor self = call.getTensor(),
+         index = call.getTensor(call.has("index") ? "index" : "indices");
+  bool isAlong = call.has("dim");
+  int64_t dim = isAlong ? call.getInt("dim") : 0;
+  if (!isAlong) {
+    self = flatten(builder, self);
+    index = flatten(builder, index);
+  }
+  if (self.getRank() != index.getRank())
+    return builder.fail() << "the index must have the rank of the input";
+  // The two broadcast along the other dimensions.
+  Shape shape = self.shape;
+  Expr size = std::exchange(shape[dim], index.shape[dim]);
+  shape = builder.broadcast(shape, index.shape);
+  Shape whole = shape;
+  whole[dim] = size;
+  self = builder.expand(self, whole);
+  Tensor result = tabulate(
+      builder, shape, self.dtype,
+      [&](Point &point) {
+        auto position = llvm::map_to_vector(
+            point.index, [&](Expr loop) { return point.get(loop); });
+        Number at = point.body[0].to(DType::Int64);
+        position[dim] = where((at < 0) & (at >= point.get(-size)),
+                              at + point.get(size), at);
+        return point.body.extract(self, position);
+      },
+      index);
+  return call.has("index")
+             ? builder.reshape(result, call.getTensor("index").shape)
+             : result;
+}
+
+} // namespace
+
+void addRearrangingOperators(OperatorTable &table) {
+  table.add("flip", "Tensor self, Dim[] dims", lowerFlip);
+  table.add("flipud", "Tensor self, Dim[] dims=0", lowerFlip);
+  table.add("fliplr", "Tensor self, Dim[] dims=1", lowerFlip);
+  table.add("rot90", "Tensor self, int k=1, Dim[] dims", lowerRotate);
+  table.add("roll", "Tensor self, SymInt[] shifts, Dim[] dims", lowerRoll);
+  table.add("fft_fftshift", "Tensor self, Dim[] dim",
+            with(lowerCenterShift, 1));
+  table.add("fft_ifftshift", "Tensor self, Dim[] dim",
+            with(lowerCenterShift, -1));
+  addDiagonals(table);
+  table.addView("unfold", "Tensor self, Dim dimension, SymInt size, int step",
+                lowerUnfold);
+  table.addCopiesOf("diagonal unfold");
+  table.add("pixel_shuffle", "Tensor self, SymInt upscale_factor",
+            with(lowerPixelShuffle, /*enlarges=*/true));
+  table.add("pixel_unshuffle", "Tensor self, SymInt downscale_factor",
+            with(lowerPixelShuffle, /*enlarges=*/false));
+  table.add("channel_shuffle native_channel_shuffle",
+            "Tensor self, SymInt groups", lowerChannelShuffle);
+  table.add("take", "Tensor self, Tensor index", lowerTake);
+  table.add("take_along_dim", "Tensor self, Tensor indices, Dim? dim",
+            lowerTake);
+}
+
+} // namespace symshape
