@@ -117,7 +117,9 @@ Expr SizeAnalysis::condense(Expr expr) {
 }
 
 void SizeAnalysis::setExpr(Value result, Expr expr) {
-  if (!expr || expr.getComplexity() > kMaxComplexity)
+  // A kernel has no way to get the value of a symbol that is born inside it.
+  if (!expr ||
+      (expr.getComplexity() > kMaxComplexity && !root->hasAttr(kKernelAttr)))
     return;
   expr = facts->simplify(expr);
   // The edge of a tile is worth a full search.
