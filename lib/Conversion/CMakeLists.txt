@@ -1,4 +1,5 @@
 symshape_compiler_library(SymShapeConversion
+  GPUToVulkan/Elementary.cpp
   GPUToVulkan/GPUToVulkan.cpp
   GPUToVulkan/VulkanMath.cpp
   HostToLLVM/Explanation.cpp
@@ -14,5 +15,5 @@ symshape_compiler_library(SymShapeConversion
   KernelsToVector/KernelsToVector.cpp
   KernelsToVector/VectorMatmul.cpp
   SymShapeToLinalg/SymShapeToLinalg.cpp
-  USES SymShapeAnalysis)
+  USES SymShapeAnalysis SymShapeBuilder)
 target_include_directories(SymShapeConversion PRIVATE .)

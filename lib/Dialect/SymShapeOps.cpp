@@ -2,6 +2,7 @@
 
 #include "symshape/Dialect/SymShape.h"
 
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/PatternMatch.h"
@@ -41,6 +42,18 @@ static LogicalResult verifyKind(Operation *op, arith::AtomicRMWKind kind) {
     return success();
   return op->emitOpError("cannot combine ")
          << element << " with " << arith::stringifyAtomicRMWKind(kind);
+}
+
+/// For an op whose result has the type of its first operand.
+static LogicalResult absorbCasts(Operation *op, PatternRewriter &rewriter) {
+  if (!tensor::hasFoldableTensorCastOperand(op))
+    return failure();
+  Operation *copy = rewriter.clone(*op);
+  (void)tensor::foldTensorCast(copy);
+  copy->getResult(0).setType(copy->getOperand(0).getType());
+  rewriter.replaceOpWithNewOp<tensor::CastOp>(op, op->getResult(0).getType(),
+                                              copy->getResult(0));
+  return success();
 }
 
 static int64_t getRank(Value shaped) {
@@ -237,11 +250,17 @@ void ScanOp::inferSizes(SizeEnvironment &sizes) {
   sizes.setShape(getResult(), sizes.getShape(getSource()));
 }
 
+LogicalResult ScanOp::canonicalize(ScanOp op, PatternRewriter &rewriter) {
+  return absorbCasts(op, rewriter);
+}
+
 LogicalResult ScanOp::verify() {
   using Kind = arith::AtomicRMWKind;
   Type element = getType().getElementType();
-  bool isFloatKind = getKind() == Kind::addf || getKind() == Kind::mulf;
-  bool isIntegerKind = getKind() == Kind::addi || getKind() == Kind::muli;
+  bool isFloatKind = llvm::is_contained(
+      {Kind::addf, Kind::mulf, Kind::maximumf, Kind::minimumf}, getKind());
+  bool isIntegerKind = llvm::is_contained(
+      {Kind::addi, Kind::muli, Kind::maxs, Kind::mins}, getKind());
   if (!(isa<FloatType>(element) ? isFloatKind : isIntegerKind))
     return emitOpError("cannot scan ")
            << element << " with " << arith::stringifyAtomicRMWKind(getKind());
@@ -254,6 +273,10 @@ LogicalResult ScanOp::verify() {
 
 void ScatterOp::inferSizes(SizeEnvironment &sizes) {
   sizes.setShape(getResult(), sizes.getShape(getDest()));
+}
+
+LogicalResult ScatterOp::canonicalize(ScatterOp op, PatternRewriter &rewriter) {
+  return absorbCasts(op, rewriter);
 }
 
 LogicalResult ScatterOp::verify() {

@@ -16,6 +16,8 @@ static std::pair<Value, DType> toArgument(TensorBuilder &builder,
   Body host(builder, builder.builder);
   if (const auto *tensor = datum.getIf<Tensor>())
     return {tensor->value, tensor->dtype};
+  if (const auto *real = datum.getIf<SymFloat>())
+    return {real->number.value, DType::Float64};
   if (const auto *real = datum.getIf<double>())
     return {host.get(*real, DType::Float64).value, DType::Float64};
   if (const auto *expr = datum.getIf<Expr>()) {

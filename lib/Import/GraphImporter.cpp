@@ -227,6 +227,11 @@ Call GraphImporter::getCall(Scope &scope, const pt2::Node &node) {
     call.dtype = readDType(builder, *meta).value_or(call.dtype);
     call.rank = static_cast<int64_t>(meta->sizes.size());
   }
+  for (const pt2::Argument &output : node.outputs) {
+    const pt2::TensorMeta *meta = findMeta(scope.graph, output);
+    call.dtypes.push_back(meta ? decodeDType(meta->dtype).value_or(call.dtype)
+                               : call.dtype);
+  }
   if (const auto *list = outputs.getIf<pt2::Argument::List>())
     call.numResults = static_cast<int64_t>(list->size());
   return call;
@@ -273,6 +278,7 @@ void GraphImporter::importOperator(Scope &scope, const pt2::Node &node) {
         Call again = unbound;
         again.arguments[name] = base;
         again.dtype = base.dtype;
+        again.dtypes.assign(again.dtypes.size(), base.dtype);
         Datum views = lower(op, again);
         const auto *items = views.getIf<Datum::List>();
         return builder.hasFailed()

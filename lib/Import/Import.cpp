@@ -65,6 +65,8 @@ void ModelImporter::returnResults(func::FuncOp function, TensorBuilder &builder,
       add(tensor->value, tensor->dtype);
     else if (const auto *expr = result.getIf<Expr>())
       add(builder.build(*expr));
+    else if (const auto *computed = result.getIf<SymFloat>())
+      add(computed->number.value);
     else if (const auto *real = result.getIf<double>())
       add(builder.full({}, *real, DType::Float64).value);
     else if (!result.isNone())

@@ -140,8 +140,10 @@ LogicalResult lowerTo(ModuleOp module, Stage stage,
                      !specialize.versions.empty() || !specialize.names.empty();
   if (specializes || options.sizeOne != SizeOnePolicy::Exact)
     buildPreparePipeline(passes, options.sizeOne);
-  if (specializes)
+  if (specializes) {
+    buildDecomposePipeline(passes.nest<func::FuncOp>());
     passes.addPass(createSpecializePass(specialize));
+  }
 
   switch (stage) {
   case Stage::SymShape:

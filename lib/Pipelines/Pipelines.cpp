@@ -39,13 +39,17 @@ void buildPreparePipeline(OpPassManager &passes, SizeOnePolicy policy) {
   passes.addNestedPass<func::FuncOp>(createExpandDataOpsPass());
 }
 
-void buildCheckPipeline(OpPassManager &passes) {
-  buildPreparePipeline(passes, SizeOnePolicy::Exact);
-  OpPassManager &function = passes.nest<func::FuncOp>();
+void buildDecomposePipeline(OpPassManager &function) {
   function.addPass(createInsertChecksPass());
   function.addPass(createDecomposePass());
   // For the bodies that decomposition has made.
   function.addPass(createInsertChecksPass());
+}
+
+void buildCheckPipeline(OpPassManager &passes) {
+  buildPreparePipeline(passes, SizeOnePolicy::Exact);
+  OpPassManager &function = passes.nest<func::FuncOp>();
+  buildDecomposePipeline(function);
   function.addPass(createMinimizeGuardsPass());
   SimplifyPassOptions simplify;
   simplify.overflowRefuses = true;
@@ -56,6 +60,8 @@ void buildCheckPipeline(OpPassManager &passes) {
 
 static void buildFusion(OpPassManager &passes) {
   passes.addPass(createFusePass());
+  // For the limits that fusion guards.
+  passes.addNestedPass<func::FuncOp>(createMinimizeGuardsPass());
   passes.addPass(createHoistWeightsPass());
 }
 

@@ -56,7 +56,7 @@ SmallVector<Condition> dropImplied(ArrayRef<Condition> conditions) {
 struct MinimizeGuardsPass : impl::MinimizeGuardsPassBase<MinimizeGuardsPass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    if (function.isExternal())
+    if (function.isExternal() || function->hasAttr(kKernelAttr))
       return;
     SizeAnalysis sizes(function);
     SmallVector<CheckOpInterface> checks = getEntryChecks(function, sizes);

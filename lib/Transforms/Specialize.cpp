@@ -9,6 +9,7 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -162,6 +163,12 @@ void refineArguments(func::FuncOp function) {
         size = sizes.getContext().getConstant(*value);
     argument.setType(
         RankedTensorType::Builder(type).setShape(getStaticShape(shape)));
+    if (auto example = dyn_cast_if_present<DenseI64ArrayAttr>(
+            getArgumentAttr(argument, kExampleAttr));
+        example && failed(verifyCompatibleShape(example.asArrayRef(),
+                                                getStaticShape(shape))))
+      function.removeArgAttr(argument.getArgNumber(),
+                             builder.getStringAttr(kExampleAttr));
     if (Value cast =
             castTo(builder, function.getLoc(), argument, type.getShape());
         cast != argument)

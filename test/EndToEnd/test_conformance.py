@@ -14,11 +14,9 @@ import symshape
 import zoo
 from support import BUILD, CACHE, ROOT, Target, assert_matches, get_section
 
-# These need convolutions.
-UNSUPPORTED = {"resnet", "vit", "whisper_encoder"}
 # These declare a minimum, which --derive-guards drops.
 DECLARED = {"declared_range"}
-NAMES = sorted({*zoo.WORKLOADS, *hazards.SUITE.builders} - UNSUPPORTED)
+NAMES = sorted({*zoo.WORKLOADS, *hazards.SUITE.builders})
 
 
 def get_fixture(name):

@@ -23,7 +23,8 @@ def SymShape_Dialect : Dialect {
     report, reshapes between any two dynamic shapes, sizes that come from data,
     jagged tensors, and kernel launches.
   }];
-  let dependentDialects = ["::mlir::arith::ArithDialect"];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::tensor::TensorDialect"];
   let hasConstantMaterializer = 1;
   let useDefaultTypePrinterParser = 1;
 }

@@ -206,6 +206,7 @@ def SymShape_ScanOp : SymShape_Op<"scan", [
                        I64Attr:$dim);
   let results = (outs AnyRankedTensor:$result);
   let assemblyFormat = "$kind $source `,` $dim attr-dict `:` type($source)";
+  let hasCanonicalizeMethod = 1;
   let hasVerifier = 1;
 }
 
@@ -237,6 +238,7 @@ def SymShape_ScatterOp : SymShape_Op<"scatter", [
     $kind (`unique` $unique^)? $updates `into` $dest `[` $indices `]` `,` $dim
     attr-dict `:` type($updates) `,` type($indices) `into` type($dest)
   }];
+  let hasCanonicalizeMethod = 1;
   let hasVerifier = 1;
 }
 

@@ -20,6 +20,10 @@ struct CPUPipelineOptions : mlir::PassPipelineOptions<CPUPipelineOptions> {
 /// below start with this, under the exact policy.
 void buildPreparePipeline(mlir::OpPassManager &passes, SizeOnePolicy policy);
 
+/// For a function. Ends with the ops that kernels are made of, and their
+/// checks.
+void buildDecomposePipeline(mlir::OpPassManager &function);
+
 /// Ends with checked, simplified Linalg in one function for each version.
 void buildCheckPipeline(mlir::OpPassManager &passes);
 /// Ends with a host function on memrefs, and a `gpu.module` for each kernel.

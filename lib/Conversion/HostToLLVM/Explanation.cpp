@@ -51,7 +51,7 @@ private:
   SizeAnalysis &sizes;
   llvm::SetVector<Expr> symbols;
   Section guards, laterChecks, memory;
-  bool hasStarted = false;
+  bool hasStarted = false, acceptsExample = true;
 };
 
 std::string Explainer::print(Expr expr) {
@@ -82,6 +82,8 @@ std::string Explainer::printType(Value value, bool isUnsigned) {
 void Explainer::visit(Operation *op) {
   if (isa<GuardOp, AssertOp>(op)) {
     auto check = cast<CheckOpInterface>(op);
+    Expr hint = sizes.getHint(sizes.getExpr(Value(check.getCondition())));
+    acceptsExample &= !hint || !hint.isFalse();
     ++(hasStarted ? laterChecks
                   : guards)[print(sizes.getExpr(Value(check.getCondition()))) +
                             ": " + describeCheck(check)];
@@ -104,7 +106,7 @@ void Explainer::visit(Operation *op) {
   }
   std::string text = "the arena: " + printSum(buffer.getDynamicSizes().front());
   Expr total = sizes.getElementCount(buffer);
-  if (Expr hint = sizes.getHint(total); hint && hint != total)
+  if (Expr hint = sizes.getHint(total); hint && hint != total && acceptsExample)
     text += ", which is " + hint.str() + " in the example";
   ++memory[text];
 }
@@ -140,7 +142,9 @@ std::string Explainer::run() {
     if (!StringRef(text).starts_with(symbol.getName()))
       text = symbol.str() + " (" + text + ")";
     Expr hint = sizes.getHint(symbol);
-    ++meanings[hint ? text + ", " + hint.str() + " in the example" : text];
+    ++meanings[hint && acceptsExample
+                   ? text + ", " + hint.str() + " in the example"
+                   : text];
   }
 
   std::string text = describeVersion(version) + "\n";

@@ -5,8 +5,6 @@
 
 #include "symshape/Builder/Algorithms.h"
 
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
-
 using namespace mlir;
 
 namespace symshape {
@@ -18,7 +16,14 @@ Datum lowerItem(TensorBuilder &builder, const Call &call) {
   const Tensor &self = call.getTensor();
   if (!isFloat(self.dtype))
     return builder.read(self);
-  return builder.reshape(self, {});
+  builder.require(eq(builder.context.getProduct(self.shape), 1),
+                  "only a tensor of one element can be read as a number");
+  if (builder.hasFailed())
+    return {};
+  return SymFloat{Body(builder, builder.builder)
+                      .extract(builder.reshape(self, {}), {})
+                      .to(DType::Float64),
+                  std::nullopt};
 }
 
 Datum lowerMaskedSelect(TensorBuilder &builder, const Call &call) {
