@@ -6,6 +6,7 @@
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Index/IR/IndexOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Shape/IR/Shape.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -209,6 +210,13 @@ Expr SizeAnalysis::inferScalar(Operation *op) {
           [&](auto affine) { return foldAffineMap(affine.getMap(), min); })
       .Case([&](affine::AffineMaxOp affine) {
         return foldAffineMap(affine.getMap(), max);
+      })
+      .Case([&](math::CountLeadingZerosOp) {
+        return isBool
+                   ? Expr()
+                   : createUnbacked(result, std::nullopt,
+                                    context.getConstant(
+                                        getStorageBytes(result.getType()) * 8));
       })
       .Case([&](arith::SelectOp) {
         return select(operand(0), operand(1), operand(2));

@@ -165,6 +165,9 @@ Value ExprBuilder::buildComparison(arith::CmpIPredicate predicate,
     if (term.coefficient > 0)
       positive.push_back(term);
   Expr left = difference.getContext().getSum(positive);
+  // A limit that stands alone cannot make a sum overflow.
+  if (left == difference && !left.isConstant())
+    left = left - left.getContext().getConstant(left.getConstantTerm());
   Value sides[] = {build(left), build(left - difference)};
   matchLanes(builder, loc, sides);
   return arith::CmpIOp::create(builder, loc, predicate, sides[0], sides[1]);

@@ -79,10 +79,10 @@ void resolve(IsContiguousOp op, SizeAnalysis &sizes, Decider decider) {
           .build(general));
 }
 
-/// Passes a rank that has become known on to the ops that use `unranked`.
-void propagateRank(Value unranked, Value ranked) {
+/// Passes a rank that has become known on to the ops that use the tensor.
+void propagateRank(Value ranked) {
   auto type = cast<RankedTensorType>(ranked.getType());
-  unranked.replaceAllUsesWith(ranked);
+
   for (Operation *user :
        llvm::SetVector<Operation *>(llvm::from_range, ranked.getUsers())) {
     OpBuilder builder(user);
@@ -97,7 +97,7 @@ void propagateRank(Value unranked, Value ranked) {
       if (!isa<UnrankedTensorType>(result.getType()))
         continue;
       result.setType(type.clone(getElementTypeOrSelf(result)));
-      propagateRank(result, result);
+      propagateRank(result);
     }
   }
 }
@@ -123,8 +123,9 @@ void replaceSqueeze(SqueezeOp op, bool drops) {
   }
   if (op.getType().hasRank() && op.getType() != result.getType())
     result = tensor::CastOp::create(builder, op.getType(), result);
-  propagateRank(op, result);
+  op.replaceAllUsesWith(result);
   op.erase();
+  propagateRank(result);
 }
 
 /// Null if there is none.

@@ -186,7 +186,7 @@ void Simplifier::visitInteger(OpResult result) {
 
   costs[result] = getReplacedCost(result);
   // Within a loop, affine ops restrict where their operands may come from.
-  if (!expr.getSymbols().empty() &&
+  if (!overflowRefuses && !expr.getSymbols().empty() &&
       !isa<FunctionOpInterface>(op->getParentOp()) &&
       llvm::any_of(result.getUsers(), [](Operation *user) {
         return isa_and_present<affine::AffineDialect>(user->getDialect()) &&

@@ -65,7 +65,7 @@ def _to_tensor(value: Any, is_written: bool, alive: list[Any]) -> _Tensor:
     """Describe an array or a PyTorch tensor where it lies. `alive` keeps what that points to."""
     given = np.asarray(value.detach() if hasattr(value, "detach") else value)
     array = np.require(given, given.dtype.newbyteorder("="), "A")
-    is_in_place = array is given and hasattr(value, "shape")
+    is_in_place = array.ctypes.data == given.ctypes.data and hasattr(value, "shape")
     if is_written and not (is_in_place and array.flags.writeable):
         raise RefusedError("the model writes to an input that is not a writable, native array")
     sizes = ctypes.c_int64 * array.ndim

@@ -42,3 +42,31 @@ func.func @main() {
   %w = ml_program.global_load_const @absent : tensor<4xf32>
   return
 }
+
+// -----
+
+func.func @a(%x: memref<4xf32>) attributes {symshape.version = "a"} { return }
+// expected-error @below {{the version for b differs from an earlier one in the rank or dtype of the input 'arg0'}}
+func.func @b(%x: memref<4xi32>) attributes {symshape.version = "b"} { return }
+
+// -----
+
+func.func @a(%x: index) attributes {symshape.version = "a"} { return }
+// expected-error @below {{differs from an earlier one in the number of inputs}}
+func.func @b() attributes {symshape.version = "b"} { return }
+
+// -----
+
+func.func @a(%x: index) attributes {symshape.version = "a"} { return }
+// expected-error @below {{differs from an earlier one in the number of outputs}}
+func.func @b(%x: index) -> index attributes {symshape.version = "b"} { return %x : index }
+
+// -----
+
+// expected-error @below {{result 0 must write to a tensor argument of its own type}}
+func.func @main(%x: memref<4xf32>) -> (memref<4xf32> {symshape.writes = 1}) { return %x : memref<4xf32> }
+
+// -----
+
+// expected-error @below {{state must start as a global of its own type}}
+func.func @main(%x: memref<4xf32> {symshape.state = @absent}) { return }

@@ -28,20 +28,16 @@ def test_lists_all_unsupported_operators(tmp_path):
     ]
 
 
-def write_through_view(x):
-    y = x + 1
-    y[0].add_(1)
-    return y
-
-
 @pytest.mark.parametrize(
     ("function", "message"),
     [
         (lambda x: F.dropout(x, training=True), "eval mode"),
         (lambda x: F.scaled_dot_product_attention(x, x, x, dropout_p=0.5), "eval mode"),
-        (lambda x: x.add_(1), "writing to an input"),
-        (write_through_view, "in-place write through another view"),
-        (lambda x: x[x > 0], "depends on data"),
+        (lambda x: x[torch.tensor(True)], "be a mask with dimensions"),
+        (
+            lambda x: x + torch.ops.aten.sym_storage_offset(x[x.sum().long().item() :]),
+            "layout of a view",
+        ),
         (lambda x: F.batch_norm(x, x[0] + 1, x[0] + 2, training=True), "eval mode"),
         (lambda x: torch.linalg.norm(x, 2, (0, 1)), "singular values"),
         (lambda x: x.to(torch.complex64), "complex"),

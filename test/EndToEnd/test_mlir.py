@@ -70,3 +70,14 @@ def test_convolution_and_constants(target):
         x = torch.randn(1, 1, size)
         expected = x + torch.conv1d(x, torch.tensor([[[1, -2, 0.5]]]), padding=1)
         assert_matches(model(x[0, 0]), [expected[0, 0]])
+
+
+def test_a_guard_against_a_large_limit_does_not_overflow(target):
+    model = target.compile("""
+    func.func @main(%n: index) -> index {
+      %least = arith.constant -9223372036854775800 : index
+      %fits = arith.cmpi sge, %n, %least : index
+      symshape.guard %fits, "it is too small"
+      return %n : index
+    }""")
+    assert model(100) == (100,)

@@ -129,7 +129,7 @@ def test_reports(compiled, tmp_path):
     printed = call(
         "shape-run", compiled, "--describe", "--benchmark", "--input", tmp_path / "x.npy"
     )
-    assert "input x: float32[?, 5]" in printed.stdout
+    assert "x: float32[x.shape[0], 5]" in printed.stdout
     assert "median" in printed.stdout
     assert "vulkan: llvmpipe" in call("shape-run", "--list-devices").stdout
 

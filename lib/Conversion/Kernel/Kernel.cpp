@@ -28,7 +28,7 @@ Kernel::Kernel(func::FuncOp function)
   loops = indexing.createLoops(indexing.getShape(iterated));
   work = indexing.getTripCount(loops);
   if (auto segments = dyn_cast<SegmentReduceOp>(root))
-    work = work + sizes.getElementCount(segments.getSource());
+    work = work + facts.simplify(sizes.getElementCount(segments.getSource()));
   if (auto scan = dyn_cast<ScanOp>(root))
     orderedLoop = loops[scan.getDim()];
   if (auto scatter = dyn_cast<ScatterOp>(root); scatter && !scatter.getUnique())
