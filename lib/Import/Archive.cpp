@@ -3,6 +3,8 @@
 #include "Archive.h"
 
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CRC.h"
 
 #include <zip.h>
 
@@ -13,7 +15,7 @@ namespace symshape {
 /// Deflate cannot do better, so a larger claim is damage.
 static constexpr uint64_t kMaxCompressionRatio = 1100;
 
-Expected<Archive> Archive::open(MemoryBufferRef file) {
+Expected<Archive> Archive::open(MemoryBuffer &file) {
   zip_error_t error;
   zip_error_init(&error);
   scope_exit release([&] { zip_error_fini(&error); });
@@ -28,6 +30,8 @@ Expected<Archive> Archive::open(MemoryBufferRef file) {
   }
 
   Archive archive;
+  archive.file = &file;
+  archive.source = source;
   archive.handle.reset(opened, zip_discard);
   for (zip_int64_t entry : seq(zip_get_num_entries(opened, 0))) {
     StringRef name = zip_get_name(opened, entry, 0);
@@ -56,10 +60,24 @@ Expected<mlir::AsmResourceBlob> Archive::read(const Twine &path) const {
   if (!entry)
     return failure(zip_strerror(handle.get()));
 
+  char extra = 0;
+  if (status.comp_method == ZIP_CM_STORE &&
+      zip_fread(entry.get(), &extra, 1) == 1) {
+    // libzip tells where an entry starts only by reading from it.
+    StringRef data =
+        file->getBuffer().substr(zip_source_tell(source) - 1, status.size);
+    bool isWhole = data.size() == status.size &&
+                   crc32(arrayRefFromStringRef(data)) == status.crc;
+    file->dontNeedIfMmap();
+    if (!isWhole)
+      return failure("CRC error");
+    return mlir::UnmanagedAsmResourceBlob::allocateWithAlign(
+        {data.data(), data.size()}, 1);
+  }
+
   mlir::AsmResourceBlob blob = mlir::HeapAsmResourceBlob::allocate(
       status.size, alignof(std::max_align_t));
   // The checksum is verified by the read that finds the end.
-  char extra = 0;
   if (zip_fread(entry.get(), blob.getMutableData().data(), status.size) !=
           static_cast<zip_int64_t>(status.size) ||
       zip_fread(entry.get(), &extra, 1) != 0)

@@ -5,9 +5,11 @@
 
 #include "mlir/IR/AsmState.h"
 #include "llvm/Support/Error.h"
+#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/MemoryBufferRef.h"
 
 struct zip;
+struct zip_source;
 
 namespace symshape {
 
@@ -15,15 +17,19 @@ class Archive {
 public:
   static constexpr llvm::StringLiteral kGraphPath = "models/model.json";
 
-  /// The bytes must outlive the archive.
-  static llvm::Expected<Archive> open(llvm::MemoryBufferRef file);
+  /// The file must outlive the archive, and all that is read from it.
+  static llvm::Expected<Archive> open(llvm::MemoryBuffer &file);
 
-  /// `path` is relative to the archive's one top folder.
+  /// `path` is relative to the archive's one top folder. An entry that is not
+  /// compressed is not copied.
   llvm::Expected<mlir::AsmResourceBlob> read(const llvm::Twine &path) const;
 
 private:
   Archive() = default;
 
+  llvm::MemoryBuffer *file = nullptr;
+  /// Owned by the handle.
+  zip_source *source = nullptr;
   std::shared_ptr<zip> handle;
   std::string root;
 };

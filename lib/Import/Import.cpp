@@ -24,7 +24,7 @@ public:
       : module(module), options(options) {}
 
   /// Adds the file's program as a function.
-  FailureOr<func::FuncOp> import(llvm::MemoryBufferRef file, const Twine &name);
+  FailureOr<func::FuncOp> import(llvm::MemoryBuffer &file, const Twine &name);
   /// Turns the weights that any program writes to into state, in all of them.
   void bindState();
 
@@ -91,7 +91,7 @@ void ModelImporter::returnResults(func::FuncOp function, TensorBuilder &builder,
     function.setResultAttrs(number, list.getDictionary(ir.getContext()));
 }
 
-FailureOr<func::FuncOp> ModelImporter::import(llvm::MemoryBufferRef file,
+FailureOr<func::FuncOp> ModelImporter::import(llvm::MemoryBuffer &file,
                                               const Twine &name) {
   Location loc = module.getLoc();
   llvm::Expected<Archive> archive = Archive::open(file);
@@ -151,7 +151,7 @@ void ModelImporter::bindState() {
 } // namespace
 
 OwningOpRef<ModuleOp>
-importExportedPrograms(ArrayRef<llvm::MemoryBufferRef> files,
+importExportedPrograms(ArrayRef<std::unique_ptr<llvm::MemoryBuffer>> files,
                        MLIRContext *context, const ImportOptions &options) {
   context
       ->loadDialect<SymShapeDialect, func::FuncDialect, linalg::LinalgDialect,
@@ -161,14 +161,14 @@ importExportedPrograms(ArrayRef<llvm::MemoryBufferRef> files,
   ModelImporter importer(*module, options);
   for (auto [number, file] : llvm::enumerate(files)) {
     FailureOr<func::FuncOp> function = importer.import(
-        file, number == 0 ? "main" : "main_" + std::to_string(number));
+        *file, number == 0 ? "main" : "main_" + std::to_string(number));
     if (failed(function))
       return nullptr;
     if (files.size() > 1)
       (*function)->setAttr(
           kVersionAttr,
           StringAttr::get(
-              context, llvm::sys::path::filename(file.getBufferIdentifier())));
+              context, llvm::sys::path::filename(file->getBufferIdentifier())));
   }
   importer.bindState();
   return failed(verify(*module)) ? nullptr : std::move(module);

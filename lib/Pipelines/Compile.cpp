@@ -33,7 +33,8 @@ LogicalResult report(ModuleOp module, llvm::Error error) {
 class Packager {
 public:
   Packager(ModuleOp module, const CompileOptions &options)
-      : module(module), options(options), symbols(module) {}
+      : module(module), options(options), symbols(module),
+        writer(options.onWritten) {}
 
   llvm::Error run(StringRef path);
 

@@ -46,14 +46,21 @@ static Error writeFile(StringRef path,
   });
 }
 
+void ModelWriter::write(raw_ostream &os, StringRef data) const {
+  os << data;
+  if (onWritten)
+    onWritten();
+}
+
 Error ModelWriter::writeModel(StringRef path, json::Object manifest) const {
   std::string text = formatv("{0}", json::Value(std::move(manifest)));
   abi::FileHeader header{abi::kMagic, abi::kFormatVersion, text.size()};
   return writeFile(path, [&](raw_ostream &os) {
     os.write(reinterpret_cast<const char *>(&header), sizeof(header)) << text;
     for (StringRef section : sections)
-      os.write_zeros(offsetToAlignment(os.tell(), Align(abi::kAlignment)))
-          << section;
+      write(
+          os.write_zeros(offsetToAlignment(os.tell(), Align(abi::kAlignment))),
+          section);
   });
 }
 
@@ -64,7 +71,7 @@ Error ModelWriter::writeExternalWeights(StringRef path) const {
     support::endian::write<uint64_t>(os, text.size(), endianness::little);
     os << text;
     for (StringRef data : externalData)
-      os << data;
+      write(os, data);
   });
 }
 

@@ -11,6 +11,9 @@ namespace symshape {
 /// must outlive it.
 class ModelWriter {
 public:
+  explicit ModelWriter(std::function<void()> onWritten)
+      : onWritten(std::move(onWritten)) {}
+
   /// Returns the manifest's reference to the section.
   llvm::json::Value addSection(llvm::StringRef data);
   /// `weight` is the manifest's entry, which must have a name.
@@ -22,6 +25,9 @@ public:
   llvm::Error writeExternalWeights(llvm::StringRef path) const;
 
 private:
+  void write(llvm::raw_ostream &os, llvm::StringRef data) const;
+
+  std::function<void()> onWritten;
   llvm::SmallVector<llvm::StringRef> sections, externalData;
   uint64_t sectionBytes = 0, externalBytes = 0;
   llvm::json::Object externalHeader;

@@ -25,16 +25,15 @@ constexpr StringLiteral kObliviousReason =
 class Decider {
 public:
   Decider(Operation *op, SizeAnalysis &sizes, SizeOnePolicy policy)
-      : op(op), sizes(sizes), policy(policy) {}
+      : op(op), sizes(sizes), policy(policy), facts(sizes.getFacts(op)) {}
 
   void guard(Expr condition, const Twine &reason) {
     OpBuilder builder(op);
     if (!proves(condition))
       buildGuard(builder, op->getLoc(), sizes, condition, reason);
+    facts.assume(condition);
   }
-  bool proves(Expr condition) const {
-    return sizes.getFacts(op).proves(condition);
-  }
+  bool proves(Expr condition) const { return facts.proves(condition); }
 
   /// Whether the size is taken to be `small`, which is 0 or 1.
   bool takesAs(Expr size, int64_t small) {
@@ -52,6 +51,7 @@ private:
   Operation *op;
   SizeAnalysis &sizes;
   SizeOnePolicy policy;
+  Facts facts;
 };
 
 void resolve(BroadcastOp op, SizeAnalysis &sizes, Decider decider) {

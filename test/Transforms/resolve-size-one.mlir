@@ -37,6 +37,7 @@ func.func @squeeze(%x: tensor<?x3xf32> {symshape.example = array<i64: 1, 3>}) ->
 // OBLIVIOUS: "the size-oblivious
 // OBLIVIOUS: %[[DENSE:.*]] = arith.cmpi eq, %arg1, %c1
 // SPECIALIZE: arith.cmpi sge, %arg0, %c2
+// SPECIALIZE-NOT: oblivious
 // SPECIALIZE: %[[DENSE:.*]] = arith.cmpi eq, %arg1, %c1
 // CHECK: return %[[DENSE]]
 func.func @contiguous(%size: index {symshape.example = array<i64: 5>}, %stride: index) -> i1 {

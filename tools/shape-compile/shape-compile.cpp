@@ -6,7 +6,7 @@
 
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
-#include "mlir/Support/FileUtilities.h"
+
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
@@ -87,6 +87,8 @@ struct Options {
 };
 } // namespace
 
+using Files = SmallVector<std::unique_ptr<llvm::MemoryBuffer>>;
+
 static int fail(const Twine &message) {
   llvm::WithColor::error() << message << '\n';
   return EXIT_FAILURE;
@@ -109,17 +111,23 @@ static void printDiagnostic(Diagnostic &diagnostic) {
 
 /// Exports become versions of one model. MLIR files join them, and so can
 /// supply custom operators.
-static OwningOpRef<ModuleOp> read(MLIRContext &context,
-                                  const Options &options) {
-  SmallVector<std::unique_ptr<llvm::MemoryBuffer>> exports, sources;
+static OwningOpRef<ModuleOp> read(MLIRContext &context, const Options &options,
+                                  Files &exports) {
+  Files sources;
   for (const std::string &path : options.inputs) {
-    std::string problem;
-    std::unique_ptr<llvm::MemoryBuffer> file = openInputFile(path, &problem);
+    // A terminator could keep the file from being mapped.
+    auto file = llvm::MemoryBuffer::getFileOrSTDIN(
+        path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
     if (!file)
-      return fail(problem), nullptr;
-    bool isExport = file->getBuffer().starts_with("PK") ||
-                    StringRef(path).ends_with(".pt2");
-    (isExport ? exports : sources).push_back(std::move(file));
+      return fail("cannot open input file '" + path +
+                  "': " + file.getError().message()),
+             nullptr;
+    if ((*file)->getBuffer().starts_with("PK") ||
+        StringRef(path).ends_with(".pt2"))
+      exports.push_back(std::move(*file));
+    else
+      sources.push_back(
+          llvm::MemoryBuffer::getMemBufferCopy((*file)->getBuffer(), path));
   }
   if (exports.empty() && !options.jagged.empty())
     return fail("--jagged is for .pt2 files; in MLIR, use symshape.ragged"),
@@ -127,10 +135,8 @@ static OwningOpRef<ModuleOp> read(MLIRContext &context,
 
   OwningOpRef<ModuleOp> module;
   if (!exports.empty()) {
-    auto files = llvm::map_to_vector(
-        exports, [](const auto &file) { return file->getMemBufferRef(); });
     module = importExportedPrograms(
-        files, &context,
+        exports, &context,
         {options.deriveGuards, {options.jagged.begin(), options.jagged.end()}});
     if (!module)
       return nullptr;
@@ -179,7 +185,8 @@ int main(int argc, char **argv) {
   MLIRContext context(registry);
   context.printOpOnDiagnostic(false);
   context.getDiagEngine().registerHandler(printDiagnostic);
-  OwningOpRef<ModuleOp> module = read(context, options);
+  Files exports;
+  OwningOpRef<ModuleOp> module = read(context, options, exports);
   if (!module)
     return EXIT_FAILURE;
 
@@ -191,7 +198,11 @@ int main(int argc, char **argv) {
                          options.externalWeights,
                          options.sizeOne,
                          {copy(options.required), copy(options.examples),
-                          copy(options.versions), copy(options.names)}};
+                          copy(options.versions), copy(options.names)},
+                         [&] {
+                           for (const auto &file : exports)
+                             file->dontNeedIfMmap();
+                         }};
   if (failed(
           lowerTo(*module, stopsEarly ? options.emit : Stage::LLVM, compile)))
     return EXIT_FAILURE;

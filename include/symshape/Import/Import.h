@@ -5,6 +5,7 @@
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
+#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/MemoryBufferRef.h"
 
 namespace symshape {
@@ -20,11 +21,11 @@ struct ImportOptions {
 
 /// Turns the bytes of a `.pt2` file into a module with the function `@main`.
 /// Several exports of one model become versions that share its weights. Nothing
-/// in a file is run or unpickled. Null, after diagnostics, on failure.
-mlir::OwningOpRef<mlir::ModuleOp>
-importExportedPrograms(llvm::ArrayRef<llvm::MemoryBufferRef> files,
-                       mlir::MLIRContext *context,
-                       const ImportOptions &options = {});
+/// in a file is run or unpickled. The weights stay in the files, which must
+/// outlive the module. Null, after diagnostics, on failure.
+mlir::OwningOpRef<mlir::ModuleOp> importExportedPrograms(
+    llvm::ArrayRef<std::unique_ptr<llvm::MemoryBuffer>> files,
+    mlir::MLIRContext *context, const ImportOptions &options = {});
 
 } // namespace symshape
 

@@ -21,6 +21,8 @@ struct CompileOptions {
   std::string externalWeights;
   SizeOnePolicy sizeOne = SizeOnePolicy::Exact;
   SpecializePassOptions specialize;
+  /// Called after each weight is written, to let go of mapped pages.
+  std::function<void()> onWritten;
 };
 
 /// Lowers the module in place, as far as `stage`.
