@@ -16,6 +16,7 @@ import inspect
 import io
 import logging
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -157,30 +158,44 @@ def get_programs(name, dtype, count, decompose=False):
     return sorted(folder.glob("*.pt2")), len(list(folder.glob("*.skipped")))
 
 
-def compare(model, path, dtype):
-    """Return what differs from eager PyTorch, if anything does."""
+def load_case(path):
     with np.load(path) as case:
-        inputs, expected = (
-            [case[key] for key in sorted(case) if key.startswith(kind)] for kind in ("in", "out")
-        )
+        return [[case[key] for key in sorted(case) if key.startswith(kind)] for kind in ("in", "out")]
+
+
+def compute_exactly(program, inputs):
+    """Run the sample that a program came from in float64; nothing if PyTorch cannot."""
+    name, dtype, _ = re.fullmatch(r"(.*)-(\w+)-(\d+)(?:-decomposed)?", program.parent.name).groups()
+    op = get_operators()[name]
+    module = Sample(op, list(op.sample_inputs("cpu", getattr(torch, dtype)))[int(program.stem)])
+    module.dtypes = [None] * len(inputs)
+    tensors = [torch.tensor(array.astype(float) if array.dtype.kind == "f" else array) for array in inputs]
+    try:
+        return [np.asarray(result) for result in module(*tensors)]
+    except RuntimeError:
+        return None
+
+
+def compare(model, program, case, dtype):
+    """Return what differs from eager PyTorch, if anything does."""
+    inputs, expected = load_case(program.with_suffix(f".{case}.npz"))
     actual = model(*inputs)
     if len(actual) != len(expected):
         return f"{len(actual)} outputs, not {len(expected)}"
-    for ours, theirs in zip(actual, expected, strict=True):
+    for number, (ours, theirs) in enumerate(zip(actual, expected, strict=True)):
         if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
             return f"{ours.dtype}{ours.shape}, not {theirs.dtype}{theirs.shape}"
+        agrees = ours == theirs
         if theirs.dtype.kind == "f":
             tolerance = max(TOLERANCES[theirs.dtype.name], TOLERANCES.get(dtype, 0))
-            # A sum that cancels keeps the rounding errors of its terms, in PyTorch too.
-            typical = (
-                np.median(np.abs(np.nan_to_num(theirs, posinf=0, neginf=0))) if ours.size else 0
-            )
-            noise = 16 * np.finfo(np.float32).eps * float(typical) * (theirs.dtype == np.float32)
-            agrees = np.isclose(ours, theirs, tolerance, tolerance + noise, equal_nan=True)
-        else:
-            agrees = ours == theirs
+            agrees = np.isclose(ours, theirs, tolerance, tolerance, equal_nan=True)
+        # Eager rounds too. Ours is right if it is about as near to the exact result.
+        if not agrees.all() and theirs.dtype.kind == "f" and dtype in TOLERANCES:
+            exact = (compute_exactly(program, inputs) or expected)[number]
+            slack = np.nan_to_num(np.abs(theirs - exact), posinf=0).max()
+            agrees |= np.isclose(ours, exact, tolerance, tolerance + 2 * slack)
         if not agrees.all():
-            return f"{ours[~agrees][:3]}, not {theirs[~agrees][:3]}"
+            return f"{ours[~agrees][:3]}, not {theirs[~agrees][:3]}, at the {case} shape"
     return None
 
 
@@ -189,19 +204,16 @@ def check(program, dtype, *flags):
     try:
         with tempfile.TemporaryDirectory() as scratch:
             model = symshape.load(compile_file(program, Path(scratch), *flags), threads=1)
-        difference = compare(model, program.with_suffix(".own.npz"), dtype)
+        difference = compare(model, program, "own", dtype)
     except symshape.CompileError as error:
         return "training" if "in eval mode" in str(error) else "failed", str(error)
     except (symshape.RefusedError, RuntimeError, subprocess.SubprocessError) as error:
         return "failed", str(error)
     except AssertionError as error:
         return "crashed", str(error)
-    larger = program.with_suffix(".larger.npz")
-    try:
-        if not difference and larger.exists() and (difference := compare(model, larger, dtype)):
-            difference += " (larger)"
-    except symshape.RefusedError:
-        pass
+    if not difference and program.with_suffix(".larger.npz").exists():
+        with contextlib.suppress(symshape.RefusedError):
+            difference = compare(model, program, "larger", dtype)
     return ("wrong", difference) if difference else ("passed", "")
 
 
