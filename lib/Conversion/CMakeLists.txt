@@ -2,6 +2,8 @@ symshape_compiler_library(SymShapeConversion
   GPUToVulkan/Elementary.cpp
   GPUToVulkan/GPUToVulkan.cpp
   GPUToVulkan/VulkanMath.cpp
+  HostToLLVM/Explanation.cpp
+  HostToLLVM/HostFunction.cpp
   HostToLLVM/HostToLLVM.cpp
   HostToLLVM/Manifest.cpp
   Kernel/ElementEmitter.cpp

@@ -2,7 +2,9 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(LibZip REQUIRED IMPORTED_TARGET libzip)
 
 symshape_compiler_library(SymShapeImport
+  Aliases.cpp
   Archive.cpp
+  CustomCalls.cpp
   GraphImporter.cpp
   Import.cpp
   OperatorTable.cpp
@@ -10,6 +12,7 @@ symshape_compiler_library(SymShapeImport
   Operators/Attention.cpp
   Operators/Convolution.cpp
   Operators/Creation.cpp
+  Operators/DataSizes.cpp
   Operators/Einsum.cpp
   Operators/Formula.cpp
   Operators/Indexing.cpp
@@ -25,12 +28,15 @@ symshape_compiler_library(SymShapeImport
   Operators/Rearranging.cpp
   Operators/Reduction.cpp
   Operators/Resampling.cpp
+  Operators/Scatter.cpp
   Operators/Sizes.cpp
+  Operators/Sort.cpp
   Operators/Statistics.cpp
   Operators/Views.cpp
   Operators/Windows.cpp
   Program.cpp
   Signature.cpp
+  Subgraphs.cpp
   Weights.cpp
   USES SymShapeBuilder PkgConfig::LibZip)
 target_include_directories(SymShapeImport PRIVATE .)

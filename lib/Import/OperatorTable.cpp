@@ -212,7 +212,9 @@ const OperatorTable &OperatorTable::get() {
                             addLossOperators,          addMathOperators,
                             addPaddingOperators,       addPartOperators,
                             addPoolingOperators,       addRearrangingOperators,
-                            addResamplingOperators,    addStatisticsOperators})
+                            addResamplingOperators,    addStatisticsOperators,
+                            addDataSizeOperators,      addScatterOperators,
+                            addSortOperators})
       addFamily(table);
     return table;
   }();

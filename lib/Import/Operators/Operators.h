@@ -27,6 +27,9 @@ void addResamplingOperators(OperatorTable &table);
 void addSizeOperators(OperatorTable &table);
 void addStatisticsOperators(OperatorTable &table);
 void addViewOperators(OperatorTable &table);
+void addDataSizeOperators(OperatorTable &table);
+void addScatterOperators(OperatorTable &table);
+void addSortOperators(OperatorTable &table);
 
 /// A lowering that passes more arguments to a function.
 template <typename Function, typename... Extra>

@@ -208,8 +208,13 @@ void addSizeOperators(OperatorTable &table) {
 
   table.add("_assert_scalar", "SymBool self, str assert_msg",
             [](TensorBuilder &builder, const Call &call) {
-              builder.require(call.getExpr("self"),
-                              call.getString("assert_msg"));
+              // PyTorch's own wording only repeats the condition, in its names.
+              StringRef message = call.getString("assert_msg");
+              builder.require(
+                  call.getExpr("self"),
+                  message.starts_with("Runtime assertion failed for expression")
+                      ? "the export asserts this"
+                      : message);
               return Datum();
             });
   // Dtypes are static, and each result is checked against its recorded shape.
