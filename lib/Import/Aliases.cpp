@@ -63,6 +63,12 @@ getRuns(const pt2::TensorMeta &meta) {
   return runs;
 }
 
+bool isRowMajor(const pt2::TensorMeta &meta) {
+  auto runs = getRuns(meta);
+  return runs && meta.offset.text == "0" &&
+         (runs->empty() || (runs->size() == 1 && runs->front().second == 1));
+}
+
 Aliasing findAliasing(const pt2::Node &node, const pt2::TensorMeta &source,
                       const pt2::TensorMeta &result) {
   StringRef name = StringRef(node.target).split('.').second.split('.').first;

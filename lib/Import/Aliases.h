@@ -36,6 +36,9 @@ Tensor applyView(const View *view, const Tensor &base);
 Tensor writeThroughView(TensorBuilder &builder, const View *view,
                         const Tensor &base, const Tensor &values);
 
+/// Whether the example is dense, in order, and at the start of its storage.
+bool isRowMajor(const pt2::TensorMeta &meta);
+
 enum class Aliasing : uint8_t { Never, Always, WithTheseStrides };
 
 /// Whether an operator that may give a view of its first argument did so.

@@ -26,6 +26,7 @@ symshape_compiler_library(SymShapeImport
   Operators/Pointwise.cpp
   Operators/Pooling.cpp
   Operators/Rearranging.cpp
+  Operators/Recurrent.cpp
   Operators/Reduction.cpp
   Operators/Resampling.cpp
   Operators/Scatter.cpp

@@ -243,8 +243,22 @@ Datum GraphImporter::lower(const Operator &op, Call &call) {
              : op.lower(builder, call);
 }
 
+/// Strides count in memory, where our tensors may not lie as PyTorch's did.
+void GraphImporter::requireRowMajor(Scope &scope, const pt2::Argument &tensor) {
+  const pt2::TensorMeta *meta = findMeta(scope.graph, tensor);
+  if (!meta || !isRowMajor(*meta))
+    builder.fail()
+        << "needs a tensor that is contiguous from the start of its storage";
+  else if (Binding source = getBinding(scope, tensor);
+           source.storage && !source.storage->input.empty())
+    signature.requireTracedLayout(source.storage->input);
+}
+
 void GraphImporter::importOperator(Scope &scope, const pt2::Node &node) {
   const Operator &op = *findOperator(node);
+  if (StringRef(node.target).starts_with("aten.as_strided") &&
+      !node.inputs.empty())
+    requireRowMajor(scope, node.inputs.front().argument);
   Call unbound = getCall(scope, node), call = unbound;
   Datum result = lower(op, call);
   pt2::Argument outputs = getOutputs(node);

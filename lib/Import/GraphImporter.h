@@ -46,6 +46,7 @@ private:
 
   // GraphImporter.cpp
   void importNodes(Scope &scope);
+  void requireRowMajor(Scope &scope, const pt2::Argument &tensor);
   void importOperator(Scope &scope, const pt2::Node &node);
   void importLayoutQuery(Scope &scope, const pt2::Node &node);
   /// The call, with its arguments evaluated and not yet bound.

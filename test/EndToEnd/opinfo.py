@@ -160,7 +160,9 @@ def get_programs(name, dtype, count, decompose=False):
 
 def load_case(path):
     with np.load(path) as case:
-        return [[case[key] for key in sorted(case) if key.startswith(kind)] for kind in ("in", "out")]
+        return [
+            [case[key] for key in sorted(case) if key.startswith(kind)] for kind in ("in", "out")
+        ]
 
 
 def compute_exactly(program, inputs):
@@ -169,7 +171,9 @@ def compute_exactly(program, inputs):
     op = get_operators()[name]
     module = Sample(op, list(op.sample_inputs("cpu", getattr(torch, dtype)))[int(program.stem)])
     module.dtypes = [None] * len(inputs)
-    tensors = [torch.tensor(array.astype(float) if array.dtype.kind == "f" else array) for array in inputs]
+    tensors = [
+        torch.tensor(array.astype(float) if array.dtype.kind == "f" else array) for array in inputs
+    ]
     try:
         return [np.asarray(result) for result in module(*tensors)]
     except RuntimeError:

@@ -85,7 +85,7 @@ def non_finite(x, y, n):
     return (
         *(holes.isnan(), holes.relu(), holes.maximum(y), holes.amax(1), holes.argmax(1)),
         *(holes.softmax(1), holes.sum(0), holes != holes, holes.sin(), holes.tanh()),
-        *(holes.exp(), (-holes).exp(), holes.erf()),
+        *(holes.exp(), (-holes).exp(), holes.erf(), holes * 0, holes - holes),
     )
 
 
@@ -259,7 +259,11 @@ def rearranging(x, y, n):
             x.unfold(1, 3, 2),
         ),
         *(x.slice_scatter(y[:, 1::2], 1, 1, None, 2), x.select_scatter(y[0], 0, -1), x.tile(2)),
-        *(*torch.meshgrid(x[0], y[:, 0], indexing="xy"), *x.tensor_split([1, -1], 1), torch.eye(rows)),
+        *(
+            *torch.meshgrid(x[0], y[:, 0], indexing="xy"),
+            *x.tensor_split([1, -1], 1),
+            torch.eye(rows),
+        ),
         *(F.pixel_shuffle(torch.stack([x, y, y, x]), 2), x.take(n)),
         *(x * columns**-0.5, x[: math.trunc(rows * 0.6)], torch.arange(0, 1, 0.125) * (rows / 3)),
     )

@@ -74,6 +74,14 @@ struct Options {
       cl::desc(
           "Write the weights to this safetensors file, not into the model"),
       cl::cat(category)};
+  cl::opt<bool> listOperators{
+      "list-operators",
+      cl::desc("Print the PyTorch operators that can be imported, and exit"),
+      cl::callback([](const bool &) {
+        printOperators(llvm::outs());
+        std::exit(EXIT_SUCCESS);
+      }),
+      cl::cat(category)};
   cl::opt<Stage> emit{
       "emit", cl::desc("Stop early, and print the IR"),
       cl::values(

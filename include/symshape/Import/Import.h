@@ -26,6 +26,9 @@ importExportedPrograms(llvm::ArrayRef<llvm::MemoryBufferRef> files,
                        mlir::MLIRContext *context,
                        const ImportOptions &options = {});
 
+/// Lists the operators that can be imported, as a Markdown page.
+void printOperators(llvm::raw_ostream &os);
+
 } // namespace symshape
 
 #endif // SYMSHAPE_IMPORT_IMPORT_H

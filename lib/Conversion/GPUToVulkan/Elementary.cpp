@@ -10,6 +10,7 @@
 #include "symshape/Builder/Number.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -214,9 +215,10 @@ Number erfOf(Number x, bool isComplement) {
 // Trigonometry
 //===----------------------------------------------------------------------===//
 
-/// The same angle within [-pi, pi]. Rotary embeddings take the sine of large
-/// numbers, for which Vulkan promises nothing.
-Number reduceAngle(Number angle) {
+/// The fraction of a turn in the angle's magnitude, in units of 2^-64. Rotary
+/// embeddings take the sine of large numbers, for which Vulkan promises
+/// nothing.
+Number getTurns(Number angle) {
   // The bits of 1 / (2 pi), after a word for its integer part.
   constexpr uint64_t kTurnsPerRadian[] = {0,
                                           0x28BE60DB9391054A,
@@ -267,19 +269,23 @@ Number reduceAngle(Number angle) {
             (((mantissa - (upper << half)) * (more >> half)) >> half) +
             ((upper * ((more << half) >> half)) >> half);
   }
-  Number reduced =
-      turns.to(angle.dtype) * copySign(angle.like(std::ldexp(pi, -63)), angle);
-  return where(abs(angle) < pi, angle,
-               where(abs(angle) < INFINITY, reduced, NAN));
+  return turns;
 }
 
 Number sineOf(Number angle, bool isCosine) {
-  Number x = reduceAngle(angle), size = abs(x);
-  x = isCosine ? pi / 2 - size : copySign(minimum(size, pi - size), x);
+  // An angle from -pi/2 to pi/2 that has the wanted value as its sine.
+  Number turns = getTurns(angle), quarter = turns.like(0x1p62);
+  if (isCosine)
+    turns = turns + quarter;
+  turns = where(turns + quarter < 0, quarter + quarter - turns, turns);
+  Number size = abs(angle), x = turns.to(angle.dtype) * std::ldexp(pi, -63);
+  x = where(size < 0.5, isCosine ? pi / 2 - size : size,
+            where(size < INFINITY, x, NAN));
   Number sine = x * sumSeries(x * x, isWide(x) ? 11 : 7, [](int n) {
                   return (n % 2 == 0 ? 1 : -1) / std::tgamma(2 * n + 2);
                 });
-  return isCosine ? where(size == 0, 1, sine) : sine;
+  return isCosine ? where(size == 0, 1, sine)
+                  : where(hasSignBit(angle), -sine, sine);
 }
 
 Number atan2Of(Number y, Number x) {
@@ -301,6 +307,11 @@ Number getOtherLeg(Number x) {
 }
 
 std::optional<Number> expand(Operation *op, Number x, Number y) {
+  // Mesa 22 folds these to 0, even when it is told to preserve NaN.
+  if (isa<arith::MulFOp>(op) && matchPattern(y.value, m_AnyZeroFloat()))
+    return where(abs(x) < INFINITY, where(hasSignBit(x), -y, y), NAN);
+  if (isa<arith::SubFOp>(op) && x.value == y.value)
+    return where(abs(x) < INFINITY, x.like(0), NAN);
   if (isWide(x)) {
     if (isa<math::ExpOp>(op))
       return expOf(x);

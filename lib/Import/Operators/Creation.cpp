@@ -93,22 +93,21 @@ static Datum lowerEye(TensorBuilder &builder, const Call &call) {
   });
 }
 
-/// Rows of the identity, so that a class out of range is refused as an index
-/// is.
 static Datum lowerOneHot(TensorBuilder &builder, const Call &call) {
   const Tensor &self = call.getTensor();
   Expr classes = call.getExpr("num_classes");
   builder.require(ge(classes, 1), "the number of classes must be given");
   if (builder.hasFailed())
     return {};
-  Tensor numbers =
-      buildRange(builder, builder.constant(0), classes, 1, DType::Int64);
   Tensor checked =
-      builder.map(Operand(self), DType::Int64, DType::Int64,
-                  [&](Body &x) { return x.extract(numbers, x[0]); });
-  return builder.map({builder.unsqueeze(checked, self.getRank()), numbers},
-                     DType::Int64, call.dtype,
-                     [](Body &x) { return x[0] == x[1]; });
+      builder.map(Operand(self), DType::Int64, DType::Int64, [&](Body &x) {
+        return x.check((x[0] >= 0) & (x[0] < x.get(classes)),
+                       "a class must be from 0 to below the number of classes",
+                       x[0]);
+      });
+  return builder.map(
+      {builder.unsqueeze(checked, self.getRank()), builder.iota(classes, 0)},
+      DType::Int64, call.dtype, [](Body &x) { return x[0] == x[1]; });
 }
 
 Tensor buildTriangleIndices(TensorBuilder &builder, Expr rows, Expr columns,

@@ -33,21 +33,19 @@ Labeled contract(TensorBuilder &builder, ArrayRef<Labeled> operands,
         loops.push_back(label);
     }
   }
+  auto getSizes = [&](const Labels &labels) {
+    return llvm::map_to_vector(labels,
+                               [&](int64_t label) { return sizes[label]; });
+  };
   auto accesses = llvm::map_to_vector(operands, [&](const Labeled &operand) {
-    Access access{operand.tensor, {}};
-    for (auto [label, size] :
-         llvm::zip_equal(operand.labels, operand.tensor.shape))
+    Access access{builder.expand(operand.tensor, getSizes(operand.labels)), {}};
+    for (int64_t label : operand.labels)
       access.index.push_back(
-          builder.alignRight(size, sizes[label])
-              .front()
-              .replace(
-                  builder.getLoop(0),
-                  builder.getLoop(llvm::find(loops, label) - loops.begin())));
+          builder.getLoop(llvm::find(loops, label) - loops.begin()));
     return access;
   });
 
-  Shape shape =
-      llvm::map_to_vector(kept, [&](int64_t label) { return sizes[label]; });
+  Shape shape = getSizes(kept);
   DType compute = getMathType(dtype);
   if (loops.size() == kept.size())
     return {builder.generate(shape, compute, accesses,

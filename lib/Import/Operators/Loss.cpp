@@ -157,6 +157,20 @@ Datum lowerMultiMargin(TensorBuilder &builder, const Call &call) {
       losses.getRank() < call.rank ? builder.unsqueeze(losses, 0) : losses);
 }
 
+Datum lowerMarginRanking(TensorBuilder &builder, const Call &call) {
+  Operand operands[] = {call.getTensor("input1"), call.getTensor("input2"),
+                        call.getTensor("target")};
+  DType compute = getMathType(call.dtype);
+  return reduceLosses(
+      builder, call,
+      builder.map(operands, getMathType(getResultType(operands)), compute,
+                  [&](Body &x) {
+                    return maximum((-x[2] * (x[0] - x[1])).to(compute) +
+                                       call.getReal("margin"),
+                                   0);
+                  }));
+}
+
 Datum lowerTriplet(TensorBuilder &builder, const Call &call) {
   auto measure = [&](StringRef from, StringRef to) {
     return buildDistance(builder, call.getTensor(from), call.getTensor(to),
@@ -239,9 +253,10 @@ void addLossOperators(OperatorTable &table) {
             return where(x[1] != 1, maximum(x[2] - x[0], 0), 0) +
                    where(x[1] != -1, x[0], 0);
           });
-  addLoss(table, "margin_ranking_loss",
-          "Tensor input1, Tensor input2, Tensor target, Scalar margin=0",
-          [](Body &x) { return maximum(x[3] - x[2] * (x[0] - x[1]), 0); });
+  table.add("margin_ranking_loss",
+            "Tensor input1, Tensor input2, Tensor target, float margin=0, int "
+            "reduction=1",
+            lowerMarginRanking);
 
   constexpr StringLiteral kLikelihood =
       "Tensor self, Tensor target, Tensor? weight, int reduction=1, "

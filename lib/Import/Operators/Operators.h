@@ -22,6 +22,7 @@ void addPartOperators(OperatorTable &table);
 void addPointwiseOperators(OperatorTable &table);
 void addPoolingOperators(OperatorTable &table);
 void addRearrangingOperators(OperatorTable &table);
+void addRecurrentOperators(OperatorTable &table);
 void addReductionOperators(OperatorTable &table);
 void addResamplingOperators(OperatorTable &table);
 void addSizeOperators(OperatorTable &table);
@@ -92,7 +93,6 @@ Tensor finishReduction(TensorBuilder &builder, const Call &call,
                        const Tensor &result, llvm::ArrayRef<int64_t> dims);
 /// Adds dimensions as `torch.atleast_3d` and its like do.
 Tensor atLeast(TensorBuilder &builder, Tensor self, int64_t rank);
-Tensor flatten(TensorBuilder &builder, const Tensor &self);
 /// Shapes a vector so that it broadcasts along dimension 1 of `model`.
 Tensor alignChannels(TensorBuilder &builder, const Tensor &vector,
                      const Tensor &model);

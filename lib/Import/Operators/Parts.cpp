@@ -199,7 +199,7 @@ Datum lowerStack(TensorBuilder &builder, const Call &call, Stack kind) {
   SmallVector<Tensor> parts = call.getTensors("tensors");
   for (Tensor &part : parts) {
     if (kind == Stack::VectorsAsColumns && part.getRank() < 2)
-      part = builder.unsqueeze(flatten(builder, part), 1);
+      part = builder.unsqueeze(builder.flatten(part), 1);
     part = atLeast(builder, part,
                    kind == Stack::Depth  ? 3
                    : kind == Stack::Rows ? 2

@@ -3,6 +3,8 @@
 #include "Point.h"
 #include "Windows.h"
 
+#include "symshape/Builder/Algorithms.h"
+
 using namespace mlir;
 
 namespace symshape {
@@ -191,6 +193,36 @@ Datum lowerAdaptivePool(TensorBuilder &builder, const Call &call,
       });
 }
 
+/// Puts each element back at its offset in an image of zeros.
+Datum lowerUnpool(TensorBuilder &builder, const Call &call) {
+  const Tensor &self = call.getTensor();
+  Shape image = call.getExprs("output_size");
+  if (self.shape.size() <= image.size())
+    return builder.fail() << "needs channels and " << image.size()
+                          << " more dimensions";
+  auto dim = static_cast<int64_t>(self.shape.size() - image.size());
+  auto merge = [&](const Tensor &tensor) {
+    return regroup(
+        builder, tensor, dim, self.getRank(),
+        {builder.context.getProduct(ArrayRef(tensor.shape).drop_front(dim))});
+  };
+  for (Expr size : image)
+    builder.require(ge(size, 0), "a size cannot be negative");
+  Shape shape = replaceLast(self.shape, image);
+  Tensor zeros = merge(builder.full(shape, 0.0, self.dtype));
+  Tensor offsets = builder.map(
+      Operand(builder.expand(call.getTensor("indices"), self.shape)),
+      DType::Int64, DType::Int64, [&](Body &x) {
+        return x.check((x[0] >= 0) & (x[0] < x.get(zeros.shape.back())),
+                       "an index must lie within its image", x[0]);
+      });
+  if (builder.hasFailed())
+    return {};
+  return builder.reshape(scatter(builder, CombiningKind::assign, zeros,
+                                 merge(offsets), merge(self), dim),
+                         shape);
+}
+
 /// `{0}` in the targets stands for the number of pooled dimensions.
 void addPools(OperatorTable &table, const char *targets, StringRef schema,
               Pool pool, decltype(lowerPool) *lower) {
@@ -223,6 +255,10 @@ void addPoolingOperators(OperatorTable &table) {
            lowerAdaptivePool);
   addPools(table, "adaptive_max_pool{0}d", kAdaptive, Pool::MaximumWithIndices,
            lowerAdaptivePool);
+  table.add("max_unpool2d max_unpool3d",
+            "Tensor self, Tensor indices, SymInt[] output_size, Any stride, "
+            "Any padding",
+            lowerUnpool);
   table.addAlias("_adaptive_avg_pool2d", "adaptive_avg_pool2d");
   table.addAlias("_adaptive_avg_pool3d", "adaptive_avg_pool3d");
 }

@@ -1,6 +1,9 @@
 //===- Rearranging.cpp - Flips, rolls, diagonals and shuffles -------------===//
 
+#include "Indices.h"
 #include "Point.h"
+
+#include "symshape/Builder/Algorithms.h"
 
 using namespace mlir;
 
@@ -49,7 +52,7 @@ Datum lowerRoll(TensorBuilder &builder, const Call &call) {
     return builder.fail() << "needs a shift for each dimension";
   if (dims.empty())
     return builder.reshape(
-        roll(builder, flatten(builder, result), 0, shifts.front()),
+        roll(builder, builder.flatten(result), 0, shifts.front()),
         result.shape);
   for (auto [dim, shift] : llvm::zip_equal(dims, shifts))
     result = roll(builder, result, dim, shift);
@@ -198,12 +201,12 @@ void addDiagonals(OperatorTable &table) {
               Diagonal diagonal{0, 1, call.getExpr("diagonal")};
               return self.getRank() == 2
                          ? takeDiagonal(builder, self, diagonal)
-                         : embedDiagonal(builder, flatten(builder, self),
+                         : embedDiagonal(builder, builder.flatten(self),
                                          diagonal);
             });
   table.add("diagflat", "Tensor self, SymInt offset=0",
             [](TensorBuilder &builder, const Call &call) {
-              return embedDiagonal(builder, flatten(builder, call.getTensor()),
+              return embedDiagonal(builder, builder.flatten(call.getTensor()),
                                    {0, 1, call.getExpr("offset")});
             });
   table.add("trace", "Tensor self, SymInt offset=0, Dim dim1=0, Dim dim2=1",
@@ -278,17 +281,15 @@ Datum lowerChannelShuffle(TensorBuilder &builder, const Call &call) {
 }
 
 //===----------------------------------------------------------------------===//
-// Positions from data
+// Arbitrary positions
 //===----------------------------------------------------------------------===//
 
-Datum lowerTake(TensorBuilder &builder, const Call &call) {
-  Tensor self = call.getTensor(),
-         index = call.getTensor(call.has("index") ? "index" : "indices");
-  bool isAlong = call.has("dim");
-  int64_t dim = isAlong ? call.getInt("dim") : 0;
-  if (!isAlong) {
-    self = flatten(builder, self);
-    index = flatten(builder, index);
+Datum lowerTakeAlong(TensorBuilder &builder, const Call &call) {
+  Tensor self = call.getTensor(), index = call.getTensor("indices");
+  int64_t dim = call.has("dim") ? call.getInt("dim") : 0;
+  if (!call.has("dim")) {
+    self = builder.flatten(self);
+    index = builder.flatten(index);
   }
   if (self.getRank() != index.getRank())
     return builder.fail() << "the index must have the rank of the input";
@@ -299,20 +300,59 @@ Datum lowerTake(TensorBuilder &builder, const Call &call) {
   Shape whole = shape;
   whole[dim] = size;
   self = builder.expand(self, whole);
-  Tensor result = tabulate(
+  return tabulate(
       builder, shape, self.dtype,
       [&](Point &point) {
         auto position = llvm::map_to_vector(
             point.index, [&](Expr loop) { return point.get(loop); });
-        Number at = point.body[0].to(DType::Int64);
-        position[dim] = where((at < 0) & (at >= point.get(-size)),
-                              at + point.get(size), at);
+        position[dim] =
+            wrapIndex(point.body, point.body[0], size, Negative::CountsFromEnd);
         return point.body.extract(self, position);
       },
       index);
-  return call.has("index")
-             ? builder.reshape(result, call.getTensor("index").shape)
-             : result;
+}
+
+/// Each element's offset in the flattened input, for `as_strided`. The importer
+/// sees to it that the input is all of its storage, in row-major order.
+Tensor getStridedOffsets(TensorBuilder &builder, const Call &call) {
+  Shape shape = call.getExprs("size"), strides = call.getExprs("stride");
+  if (shape.size() != strides.size()) {
+    builder.fail() << "needs a stride for each size";
+    return call.getTensor();
+  }
+  auto locate = [&](ArrayRef<Expr> index) {
+    Expr offset = call.getExpr("storage_offset");
+    for (auto [position, stride] : llvm::zip_equal(index, strides))
+      offset = offset + position * stride;
+    return offset;
+  };
+  for (Expr part : llvm::concat<Expr>(shape, strides))
+    builder.require(ge(part, 0), "a size or a stride cannot be negative");
+  Expr last =
+      locate(llvm::map_to_vector(shape, [](Expr size) { return size - 1; }));
+  builder.require(logicalOr(eq(builder.context.getProduct(shape), 0),
+                            logicalAnd(ge(call.getExpr("storage_offset"), 0),
+                                       lt(last, builder.context.getProduct(
+                                                    call.getTensor().shape)))),
+                  "a strided view must lie within its tensor");
+  return tabulate(builder, shape, DType::Int64,
+                  [&](Point &point) { return point.get(locate(point.index)); });
+}
+
+Datum lowerAsStrided(TensorBuilder &builder, const Call &call) {
+  Tensor offsets = getStridedOffsets(builder, call);
+  if (builder.hasFailed())
+    return {};
+  Tensor flat = builder.flatten(call.getTensor());
+  if (!call.has("src"))
+    return builder.reshape(pickRows(builder, flat, builder.flatten(offsets)),
+                           offsets.shape);
+  Tensor updates = builder.expand(
+      builder.convert(call.getTensor("src"), flat.dtype), offsets.shape);
+  return builder.reshape(scatter(builder, CombiningKind::assign, flat,
+                                 builder.flatten(offsets),
+                                 builder.flatten(updates), 0),
+                         call.getTensor().shape);
 }
 
 } // namespace
@@ -337,9 +377,17 @@ void addRearrangingOperators(OperatorTable &table) {
             with(lowerPixelShuffle, /*enlarges=*/false));
   table.add("channel_shuffle native_channel_shuffle",
             "Tensor self, SymInt groups", lowerChannelShuffle);
-  table.add("take", "Tensor self, Tensor index", lowerTake);
   table.add("take_along_dim", "Tensor self, Tensor indices, Dim? dim",
-            lowerTake);
+            lowerTakeAlong);
+  table.addView(
+      "as_strided",
+      "Tensor self, SymInt[] size, SymInt[] stride, SymInt storage_offset=0",
+      lowerAsStrided);
+  table.addCopiesOf("as_strided");
+  table.add("as_strided_scatter",
+            "Tensor self, Tensor src, SymInt[] size, SymInt[] stride, SymInt "
+            "storage_offset=0",
+            lowerAsStrided);
 }
 
 } // namespace symshape

@@ -69,7 +69,7 @@ Datum::List findExtreme(TensorBuilder &builder, const Call &call, bool isMax) {
     kept = self.shape;
     kept[dim] = builder.constant(1);
   } else {
-    self = flatten(builder, self);
+    self = builder.flatten(self);
   }
   requireElements(builder, self, dim);
 
@@ -167,7 +167,7 @@ Datum lowerIsIn(TensorBuilder &builder, const Call &call) {
   Tensor elements = get("elements", "element");
   int64_t dim = elements.getRank();
   Operand pairs[] = {builder.unsqueeze(elements, dim),
-                     flatten(builder, get("test_elements", "test_element"))};
+                     builder.flatten(get("test_elements", "test_element"))};
   Tensor matches = builder.map(pairs, getResultType(pairs), DType::Bool,
                                [](Body &x) { return x[0] == x[1]; });
   Tensor found = builder.squeeze(builder.sum(matches, dim, DType::Bool), dim);

@@ -33,8 +33,11 @@ Tensor buildDistance(TensorBuilder &builder, const Tensor &lhs,
                      const Tensor &rhs, double order, double shift,
                      DType dtype) {
   DType compute = getMathType(dtype);
-  Tensor difference = builder.map({lhs, rhs}, compute, compute,
-                                  [&](Body &x) { return x[0] - x[1] + shift; });
+  // Integers are subtracted as integers, and so wrap around.
+  DType common = getResultType({lhs, rhs});
+  Tensor difference =
+      builder.map({lhs, rhs}, isFloat(common) ? compute : common, compute,
+                  [&](Body &x) { return (x[0] - x[1]).to(compute) + shift; });
   if (difference.shape.empty())
     difference = builder.unsqueeze(difference, 0);
   int64_t dim = difference.getRank() - 1;
@@ -194,7 +197,7 @@ void addStatisticsOperators(OperatorTable &table) {
         Shape shape = builder.broadcast(call.getTensor().shape,
                                         call.getTensor("other").shape);
         auto get = [&](StringRef name) {
-          return flatten(builder, builder.expand(call.getTensor(name), shape));
+          return builder.flatten(builder.expand(call.getTensor(name), shape));
         };
         return builder.convert(buildDistance(builder, get("self"), get("other"),
                                              call.getReal("p"), 0, call.dtype),

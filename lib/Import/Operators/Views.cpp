@@ -104,7 +104,7 @@ Datum lowerRepeat(TensorBuilder &builder, const Call &call,
 
 Datum lowerRepeatInterleave(TensorBuilder &builder, const Call &call) {
   if (!call.has("dim"))
-    return repeatEach(builder, flatten(builder, call.getTensor()), 0,
+    return repeatEach(builder, builder.flatten(call.getTensor()), 0,
                       call.getExpr("repeats"));
   return repeatEach(builder, call.getTensor(), call.getInt("dim"),
                     call.getExpr("repeats"));
@@ -130,7 +130,7 @@ SmallVector<Tensor> buildGrids(TensorBuilder &builder,
   for (auto [dim, vector] : llvm::enumerate(vectors))
     grids.push_back(builder.generate(
         shape, vector.dtype,
-        Access{flatten(builder, vector), {builder.getLoop(dim)}},
+        Access{builder.flatten(vector), {builder.getLoop(dim)}},
         [](Body &x) { return x[0]; }));
   return grids;
 }
@@ -150,7 +150,7 @@ Datum lowerCartesianProduct(TensorBuilder &builder, const Call &call) {
   if (columns.size() == 1)
     return columns.front();
   for (Tensor &column : columns)
-    column = builder.unsqueeze(flatten(builder, column), 1);
+    column = builder.unsqueeze(builder.flatten(column), 1);
   return builder.concatenate(columns, 1, call.dtype);
 }
 
@@ -212,10 +212,6 @@ Tensor regroup(TensorBuilder &builder, const Tensor &self, int64_t first,
   return builder.reshape(self, shape);
 }
 
-Tensor flatten(TensorBuilder &builder, const Tensor &self) {
-  return builder.reshape(self, builder.context.getProduct(self.shape));
-}
-
 Tensor atLeast(TensorBuilder &builder, Tensor self, int64_t rank) {
   while (self.getRank() < rank)
     self = builder.unsqueeze(self, self.getRank() == 2 ? 2 : 0);
@@ -251,7 +247,7 @@ void addViewOperators(OperatorTable &table) {
                 "Tensor self, Dim start_dim=0, Dim end_dim=-1", lowerFlatten);
   table.addView("ravel", "Tensor self",
                 [](TensorBuilder &builder, const Call &call) {
-                  return flatten(builder, call.getTensor());
+                  return builder.flatten(call.getTensor());
                 });
   for (int64_t rank : {1, 2, 3}) {
     table.addView(llvm::formatv("atleast_{0}d", rank).str(), "Tensor self",
