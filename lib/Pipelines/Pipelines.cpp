@@ -104,7 +104,8 @@ void buildHostPipeline(OpPassManager &passes) {
   passes.addPass(createConvertMathToLibmPass());
   ConvertVectorToLLVMPassOptions vectorOptions;
   vectorOptions.reassociateFPReductions = true;
-  passes.addPass(createConvertVectorToLLVMPass(vectorOptions));
+  // On the module, this would also merge the two sides of a SPIR-V selection.
+  passes.addNestedPass<func::FuncOp>(createConvertVectorToLLVMPass(vectorOptions));
   passes.addPass(createSCFToControlFlowPass());
   passes.addPass(createFinalizeMemRefToLLVMConversionPass());
   passes.addPass(createArithToLLVMConversionPass());

@@ -320,6 +320,15 @@ def test_refuses_what_the_export_does_not(function, size, message, target):
     assert_matches(model(x), [function(x)])
 
 
+def test_branches_that_differ_only_in_their_buffer_stay_apart(target):
+    def overwrite(x, y):
+        return x.slice_scatter(y, 0, 0, y.shape[0])
+
+    program = export(overwrite, [torch.ones(9), torch.ones(4)], [{0: Dim.DYNAMIC}] * 2)
+    inputs = torch.randn(7), torch.randn(3)
+    assert_matches(target.compile(program)(*inputs), [overwrite(*inputs)])
+
+
 def test_a_long_sum_stays_accurate(target):
     program = export(lambda x: x.sum(), [torch.ones(9)], [{0: Dim("n")}])
     (total,) = target.compile(program)(np.full(4_000_000, 0.1, np.float32))
