@@ -170,6 +170,48 @@ void Signature::guardRanges(const ImportOptions &options) {
   }
 }
 
+/// A model that pads to whole windows, as Swin does, nests divisions ever
+/// deeper. If the guards make a size a multiple of 16, they all cancel once it
+/// is spelt `16 * q`.
+bool Signature::factorSizes() {
+  constexpr unsigned kSmall = 32, kLarge = 256;
+  Facts recorded;
+  bool hasLarge = false;
+  for (const std::string &text : program.guards) {
+    std::optional<ParsedExpr> guard = expectedToOptional(parse(text));
+    if (!guard || !guard->value.isCondition())
+      continue;
+    hasLarge |= guard->value.getComplexity() > kLarge;
+    if (guard->value.getComplexity() <= kSmall &&
+        guard->value.getSymbols().size() == 1)
+      recorded.assume(guard->value);
+  }
+  if (!hasLarge)
+    return false;
+  DenseMap<Expr, Expr> multiples;
+  for (const auto &[size, text] : recordedSizes) {
+    Expr factor = builder.context.getConstant(recorded.getKnownDivisor(size));
+    if (factor.is(0) || factor.is(1) || !builder.proves(ge(size, 0)))
+      continue;
+    builder.require(eq(mod(size, factor), 0), "the export's guards imply this");
+    Expr quotient = builder.context.createSize(size.getName());
+    builder.bind(quotient, builder.build(floorDiv(size, factor)));
+    multiples[size] = quotient * factor;
+  }
+  if (multiples.empty())
+    return false;
+  parsed.clear();
+  auto respell = [&](Expr &size) {
+    size = builder.simplify(size).substitute(multiples);
+  };
+  for (auto &name : names)
+    respell(name.second);
+  for (auto &input : inputs)
+    if (auto *tensor = std::get_if<Tensor>(&input.second.value))
+      llvm::for_each(tensor->shape, respell);
+  return true;
+}
+
 void Signature::guardRecorded(const std::string &text) {
   llvm::Expected<ParsedExpr> guard = parse(text);
   if (!guard)
@@ -269,6 +311,8 @@ LogicalResult Signature::declare(func::FuncOp function,
   }
   bindSymbols();
   guardRanges(options);
+  if (!options.deriveGuards && factorSizes())
+    guardRanges(options);
   for (const std::string &text : options.deriveGuards
                                      ? ArrayRef<std::string>()
                                      : ArrayRef(program.guards)) {

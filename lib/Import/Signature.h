@@ -50,6 +50,8 @@ private:
                 llvm::ArrayRef<std::string> spellings);
   void bindSymbols();
   void guardRanges(const ImportOptions &options);
+  /// Whether it gave any size a new symbol, of which nothing is known yet.
+  bool factorSizes();
   void guardRecorded(const std::string &text);
   void declareJagged(llvm::StringRef text);
 
