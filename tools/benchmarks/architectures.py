@@ -140,6 +140,13 @@ ARCHITECTURES = [
     ),
     *timm_group("mobilenetv3_small_050 regnety_002 ghostnet_050 mobilevit_xxs edgenext_xx_small"),
     *timm_group("test_vit3", dynamic_img_size=True),
+    *group("mixtral", text, num_local_experts=4),
+    *group("mamba", text, state_size=4),
+    *group("xlnet", text),
+    *group("wav2vec2-conformer", waveform, **WAVES, num_conv_pos_embeddings=16),
+    *group("focalnet", image, **STAGES, embed_dim=8, patch_size=4),
+    *group("longt5", translation, local_radius=3),
+    *timm_group("efficientvit_b0 xcit_nano_12_p16_224 pvt_v2_b0 repvit_m0_9"),
 ]
 
 
