@@ -85,7 +85,7 @@ def non_finite(x, y, n):
     return (
         *(holes.isnan(), holes.relu(), holes.maximum(y), holes.amax(1), holes.argmax(1)),
         *(holes.softmax(1), holes.sum(0), holes != holes, holes.sin(), holes.tanh()),
-        *(holes.exp(), (-holes).exp(), holes.erf()),
+        *(holes.exp(), (-holes).exp(), holes.erf(), holes * 0, holes - holes),
     )
 
 
@@ -318,6 +318,15 @@ def test_refuses_what_the_export_does_not(function, size, message, target):
         model(torch.ones(1, 1, size))
     x = torch.randn(1, 1, 41)
     assert_matches(model(x), [function(x)])
+
+
+def test_branches_that_differ_only_in_their_buffer_stay_apart(target):
+    def overwrite(x, y):
+        return x.slice_scatter(y, 0, 0, y.shape[0])
+
+    program = export(overwrite, [torch.ones(9), torch.ones(4)], [{0: Dim.DYNAMIC}] * 2)
+    inputs = torch.randn(7), torch.randn(3)
+    assert_matches(target.compile(program)(*inputs), [overwrite(*inputs)])
 
 
 def test_a_long_sum_stays_accurate(target):

@@ -27,6 +27,9 @@ mlir::OwningOpRef<mlir::ModuleOp> importExportedPrograms(
     llvm::ArrayRef<std::unique_ptr<llvm::MemoryBuffer>> files,
     mlir::MLIRContext *context, const ImportOptions &options = {});
 
+/// Lists the operators that can be imported, as a Markdown page.
+void printOperators(llvm::raw_ostream &os);
+
 } // namespace symshape
 
 #endif // SYMSHAPE_IMPORT_IMPORT_H
