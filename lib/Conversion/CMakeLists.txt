@@ -2,6 +2,7 @@ symshape_compiler_library(SymShapeConversion
   GPUToVulkan/Elementary.cpp
   GPUToVulkan/GPUToVulkan.cpp
   GPUToVulkan/VulkanMath.cpp
+  HostToLLVM/Dependences.cpp
   HostToLLVM/Explanation.cpp
   HostToLLVM/HostFunction.cpp
   HostToLLVM/HostToLLVM.cpp

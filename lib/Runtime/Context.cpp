@@ -160,7 +160,7 @@ void Context::bindInput(size_t number, const SymShapeTensor &tensor) {
     if (device.sharesHostMemory() && (!tensor.strides || view.isDense())) {
       slot = reinterpret_cast<int64_t>(start);
     } else {
-      slot = static_cast<int64_t>(reserve(staged, bytes, Visibility::Shared));
+      slot = static_cast<int64_t>(reserve(staged, bytes, Visibility::Upload));
       view.copyTo(staged.host);
     }
   }

@@ -18,7 +18,13 @@ struct Buffer {
   std::shared_ptr<void> owner;
 };
 
-enum class Visibility : uint8_t { DeviceOnly, Shared };
+enum class Visibility : uint8_t {
+  DeviceOnly,
+  /// The host reads and writes it, and kernels touch it about once.
+  Shared,
+  /// The host fills it before a call, and kernels may read it many times.
+  Upload,
+};
 
 /// Belongs to one context.
 class Queue {

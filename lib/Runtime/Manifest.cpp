@@ -76,7 +76,8 @@ static Sequence readSequence(const json &entries) {
   return readEach(entries, [](const json &entry) {
     return Launch{entry.at("kernel"),       entry.at("checks").at(0),
                   entry.at("checks").at(1), entry.at("tasks"),
-                  entry.at("work"),         entry.at("arguments")};
+                  entry.at("work"),         entry.at("arguments"),
+                  entry.at("waits")};
   });
 }
 

@@ -77,9 +77,12 @@ struct Launch {
   /// Positions in `HostCall::values`.
   uint32_t tasks, work;
   std::vector<uint32_t> arguments;
+  /// Whether it must wait for all earlier launches. If not, it waits for the
+  /// same ones as the launch before it.
+  bool waits;
 };
 
-/// Each launch may read what the earlier ones wrote.
+/// The first launch always waits.
 using Sequence = std::vector<Launch>;
 
 /// One call of a custom operator.

@@ -1,5 +1,6 @@
 """Files in and out of shape-run, and the runtime's own promises."""
 
+import runpy
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,7 @@ import torch
 from torch.export import Dim
 
 import symshape
+import zoo
 from support import ROOT, assert_matches, call, compile_file, export
 
 
@@ -168,3 +170,25 @@ def test_the_demo():
     result = call(sys.executable, ROOT / "docs/examples/demo.py")
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("guard ids.shape[1] <= 512") == 2
+
+
+def test_weights_are_not_copied_while_compiling(tmp_path):
+    layers = torch.nn.Sequential(*(torch.nn.Linear(1024, 1024) for _ in range(64)))
+    torch.export.save(torch.export.export(layers, (torch.ones(1, 1024),)), tmp_path / "big.pt2")
+    # A child starts with the peak of the process that forks it, so a small one does that.
+    script = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    command = ("shape-compile", tmp_path / "big.pt2", "-o", tmp_path / "big.symx")
+    peak = int(call(sys.executable, "-c", script, *command).stdout) * 1024
+    assert peak < (tmp_path / "big.symx").stat().st_size
+
+
+def test_generation_with_a_cache_equals_transformers(target):
+    generate = runpy.run_path(str(ROOT / "docs/examples/generate.py"))
+    llama = zoo.WORKLOADS["llama"].module().model
+    with torch.no_grad():
+        step = generate["compile_step"](llama, "vulkan" if "vulkan" in target.flag else "cpu")
+        theirs = llama.generate(torch.tensor([[5, 9, 4]]), max_new_tokens=12, eos_token_id=None)
+    assert generate["generate"](step, [5, 9, 4], 12) == theirs[0].tolist()

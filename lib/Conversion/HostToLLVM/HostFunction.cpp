@@ -8,6 +8,7 @@
 
 #include "HostFunction.h"
 
+#include "Dependences.h"
 #include "Explanation.h"
 #include "Kernel/Numerics.h"
 
@@ -404,12 +405,13 @@ void HostLowering::launchPending() {
                               : toSlot(builder, value, operand.getType()));
     return position->second;
   };
-  for (DispatchOp op : std::exchange(pending, {})) {
+  for (auto [op, waits] : llvm::zip_equal(pending, findWaits(pending))) {
     Values operands{op.getTasks(), op.getWork()};
     llvm::append_range(operands,
                        llvm::concat<Value>(op.getInputs(), op.getOutputs()));
-    manifest.addLaunch(op, llvm::map_to_vector(operands, getPosition));
+    manifest.addLaunch(op, llvm::map_to_vector(operands, getPosition), waits);
   }
+  pending.clear();
   publish(published);
   callRuntime(offsetof(HostCall, launch), {}, constant(manifest.endSequence()));
 }

@@ -223,7 +223,8 @@ int64_t Manifest::addCheck(const Check &check) {
                              {"chooses", check.chooses}});
 }
 
-void Manifest::addLaunch(DispatchOp op, ArrayRef<int64_t> operands) {
+void Manifest::addLaunch(DispatchOp op, ArrayRef<int64_t> operands,
+                         bool waits) {
   auto [kernel, isNew] =
       kernelNumbers.try_emplace(op.getKernel(), kernels.size());
   if (isNew)
@@ -235,6 +236,7 @@ void Manifest::addLaunch(DispatchOp op, ArrayRef<int64_t> operands) {
   launches.push_back(json::Object{
       {"kernel", kernel->second},
       {"checks", {firstCheck, static_cast<int64_t>(kernelChecks.size())}},
+      {"waits", waits},
       {"tasks", operands[0]},
       {"work", operands[1]},
       {"arguments", json::Array(operands.drop_front(2))}});

@@ -35,7 +35,7 @@ public:
   int64_t addCheck(const Check &check);
 
   /// `operands` are the positions of the tasks, the work and the arguments.
-  void addLaunch(DispatchOp op, llvm::ArrayRef<int64_t> operands);
+  void addLaunch(DispatchOp op, llvm::ArrayRef<int64_t> operands, bool waits);
   /// Returns the number of the sequence of launches added since the last call.
   int64_t endSequence();
   int64_t addOperator(CustomCallOp op);
