@@ -39,7 +39,11 @@ static std::string getOutOfPlaceTarget(StringRef target) {
   if (!target.consume_front("aten."))
     return "";
   auto [name, overload] = target.split('.');
-  if (name.ends_with("__") || !name.consume_back("_"))
+  // Python's `x &= y` is `__iand__`.
+  if (name.ends_with("__"))
+    return name.consume_front("__i") ? ("__" + name + "." + overload).str()
+                                     : "";
+  if (!name.consume_back("_"))
     return "";
   return (name + (overload.empty() ? "" : ".") + overload).str();
 }
@@ -346,7 +350,7 @@ void GraphImporter::importNodes(Scope &scope) {
       importCond(scope, node);
     else if (node.target == "higher_order.while_loop")
       importWhileLoop(scope, node);
-    else if (node.isCustom)
+    else if (node.isCustom && !findOperator(node))
       importCustomCall(scope, node);
     else if (isLayoutQuery(node))
       importLayoutQuery(scope, node);

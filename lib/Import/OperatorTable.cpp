@@ -233,7 +233,8 @@ void OperatorTable::print(raw_ostream &os) const {
   std::map<StringRef, std::set<StringRef>> overloads;
   for (StringRef target : operators.keys()) {
     auto [name, overload] = target.split('.');
-    if (llvm::is_contained({"_operator", "math", "torch"}, name))
+    if (llvm::is_contained({"_operator", "math", "torch", "transformers"},
+                           name))
       std::tie(name, overload) = std::pair(target, "");
     overloads[name].insert(overload.empty() ? "default" : overload);
   }

@@ -45,7 +45,7 @@ LEFT_OUT = {
         linalg.matrix_[nprs]* linalg.norm*""",
     "special function": """digamma erfinv i0 igamma* lgamma mvlgamma* polygamma* signal.* gcd lcm
         nextafter frexp special.[abchilmpsz]* special.erfcx special.ndtri""",
-    "statistics": "*quantile histc histogram* corrcoef cov mode gradient combinations",
+    "statistics": "*quantile histogram* corrcoef cov mode gradient combinations",
     "prototype": "masked.*",
 }
 KEPT = {"nn.functional.multi_head_attention_forward"}

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+import transformers.integrations.moe  # noqa: F401
 from torch.export import Dim
 
 from support import assert_matches, export
@@ -266,6 +267,21 @@ def rearranging(x, y, n):
         ),
         *(F.pixel_shuffle(torch.stack([x, y, y, x]), 2), x.take(n)),
         *(x * columns**-0.5, x[: math.trunc(rows * 0.6)], torch.arange(0, 1, 0.125) * (rows / 3)),
+    )
+
+
+@family
+def assorted(x, y, n):
+    mask, square = x > 0, x[:4, :3].clone()
+    mask &= y > 0
+    experts = n.flatten().abs().clamp(max=2).sort().values[: x.shape[0]]
+    ends = experts.float().histc(3, 0, 2).cumsum(0).int()
+    matrices = torch.stack([y[:4, :4], -y[:4, :4], x[:4, :4]])
+    return (
+        *(mask, square.fill_diagonal_(5), torch.hann_window(7), torch.bartlett_window(6, False)),
+        *(torch.blackman_window(5), torch.linalg.matrix_norm(x[:4, :3], 1), x.histc(5)),
+        torch.nn.utils.rnn.pad_sequence([x[:, :3], y[1:, :3]], padding_value=3),
+        torch.ops.transformers.grouped_mm_fallback(x[:, :4], matrices, ends),
     )
 
 

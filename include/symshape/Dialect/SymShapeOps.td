@@ -195,8 +195,8 @@ def SymShape_ScanOp : SymShape_Op<"scan", [
     DeclareOpInterfaceMethods<InferSizesOpInterface>]> {
   let summary = "Inclusive prefix sums, or products, along one dimension";
   let description = [{
-    The kind is `addf`, `addi`, `mulf` or `muli`. As a Linalg op, a scan would
-    take quadratic time.
+    The kind is `addf`, `addi`, `mulf`, `muli`, `maximumf`, `maxs`, `minimumf`
+    or `mins`. As a Linalg op, a scan would take quadratic time.
 
     ```mlir
     %positions = symshape.scan addi %mask, 1 : tensor<?x?xi64>

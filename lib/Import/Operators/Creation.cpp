@@ -85,6 +85,49 @@ static Datum lowerLinspace(TensorBuilder &builder, const Call &call) {
       });
 }
 
+/// A window for signals. `profile` gets a position from 0 to 1.
+static Datum lowerWindow(TensorBuilder &builder, const Call &call,
+                         Number (*profile)(const Call &, Number)) {
+  Expr length = call.getExpr("window_length");
+  builder.require(ge(length, 0), "a size cannot be negative");
+  DType compute = std::max(call.dtype, DType::Float32);
+  return builder.generate(length, call.dtype, {}, [&](Body &x) {
+    Number position = x.getIndex(0).to(compute) /
+                      x.get(length - !call.getBool("periodic"), compute);
+    return where(x.get(eq(length, 1), DType::Bool), 1, profile(call, position));
+  });
+}
+
+static Number sumCosines(const Call &call, Number position) {
+  auto wave = [&](double turns) {
+    return (position * (2 * llvm::numbers::pi * turns)).apply<math::CosOp>();
+  };
+  return call.getReal("alpha") - wave(1) * call.getReal("beta") +
+         wave(2) * call.getReal("gamma");
+}
+
+static void addWindows(OperatorTable &table) {
+  constexpr StringLiteral kWindow = "SymInt window_length, bool periodic=true";
+  auto add = [&](StringRef targets, double alpha, double beta, double gamma) {
+    table.add(
+        targets,
+        llvm::formatv(
+            "{0}, float alpha={1:F2}, float beta={2:F2}, float gamma={3:F2}",
+            kWindow, alpha, beta, gamma)
+            .str(),
+        with(lowerWindow, sumCosines));
+  };
+  add("hann_window hann_window.periodic", 0.5, 0.5, 0);
+  add("hamming_window hamming_window.periodic hamming_window.periodic_alpha "
+      "hamming_window.periodic_alpha_beta",
+      0.54, 0.46, 0);
+  add("blackman_window blackman_window.periodic", 0.42, 0.5, 0.08);
+  table.add("bartlett_window bartlett_window.periodic", kWindow,
+            with(lowerWindow, [](const Call &, Number position) {
+              return 1 - abs(position * 2 - 1);
+            }));
+}
+
 static Datum lowerEye(TensorBuilder &builder, const Call &call) {
   Shape shape{call.getExpr("n"), call.getExpr(call.has("m") ? "m" : "n")};
   builder.require(ge(min(shape[0], shape[1]), 0), "a size cannot be negative");
@@ -191,6 +234,7 @@ void addCreationOperators(OperatorTable &table) {
     table.add(isUpper ? "triu_indices" : "tril_indices",
               "SymInt row, SymInt col, SymInt offset=0",
               with(lowerTriangleIndices, isUpper));
+  addWindows(table);
   addFilled(table, "zeros", 0);
   addFilled(table, "ones", 1);
   addFilled(table, "empty", 0);

@@ -157,6 +157,50 @@ Datum lowerMultiMargin(TensorBuilder &builder, const Call &call) {
       losses.getRank() < call.rank ? builder.unsqueeze(losses, 0) : losses);
 }
 
+/// Each row of `target` lists classes, up to its first negative element.
+Datum lowerMultiLabelMargin(TensorBuilder &builder, const Call &call) {
+  Tensor scores = atLeast(builder, call.getTensor(), 1);
+  Tensor target = builder.expand(atLeast(builder, call.getTensor("target"), 1),
+                                 scores.shape);
+  int64_t dim = scores.getRank() - 1;
+  Expr classes = scores.shape[dim];
+  DType compute = getMathType(call.dtype);
+  Tensor count =
+      builder.reduce(target, dim, DType::Int64, INFINITY, [&](Body &x) {
+        return minimum(x[1], where(x[0] < 0, x.getIndex(dim), x.get(classes)));
+      });
+  Tensor labels =
+      builder.map({target, count}, DType::Int64, DType::Int64, [&](Body &x) {
+        return where(x.getIndex(dim) < x[1], x[0], -1);
+      });
+  Tensor picked = tabulate(
+      builder, scores.shape, compute,
+      [&](Point &point) {
+        auto position = llvm::map_to_vector(
+            point.index, [&](Expr loop) { return point.get(loop); });
+        position[dim] = maximum(point.body[0], 0);
+        return point.body.extract(scores, position);
+      },
+      labels);
+  // Pairs are [label, class].
+  Tensor column = builder.unsqueeze(labels, dim + 1);
+  Tensor isLabel = builder.sum(
+      builder.map({column, builder.iota(classes, 0)}, DType::Int64, DType::Bool,
+                  [](Body &x) { return x[0] == x[1]; }),
+      dim, DType::Bool);
+  Tensor terms =
+      builder.map({builder.unsqueeze(picked, dim + 1),
+                   builder.unsqueeze(scores, dim), column, isLabel, classes},
+                  compute, compute, [](Body &x) {
+                    return where((x[2] >= 0) & (x[3] == 0),
+                                 maximum(1 - x[0] + x[1], 0) / x[4], 0);
+                  });
+  return reduceLosses(
+      builder, call,
+      builder.squeeze(builder.sum(terms, {dim, dim + 1}, compute),
+                      {dim, dim + 1}));
+}
+
 Datum lowerMarginRanking(TensorBuilder &builder, const Call &call) {
   Operand operands[] = {call.getTensor("input1"), call.getTensor("input2"),
                         call.getTensor("target")};
@@ -269,6 +313,9 @@ void addLossOperators(OperatorTable &table) {
             "Tensor self, Tensor target, float p=1, float margin=1, Tensor? "
             "weight, int reduction=1",
             lowerMultiMargin);
+  table.add("multilabel_margin_loss",
+            "Tensor self, Tensor target, int reduction=1",
+            lowerMultiLabelMargin);
   table.add("triplet_margin_loss",
             "Tensor anchor, Tensor positive, Tensor negative, float margin=1, "
             "float p=2, "

@@ -2,6 +2,8 @@
 
 #include "Operators.h"
 
+#include "symshape/Builder/Algorithms.h"
+
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -86,6 +88,46 @@ static Datum lowerMultiDot(TensorBuilder &builder, const Call &call) {
   return builder.convert(product, call.dtype);
 }
 
+/// A mixture of experts: each run of rows is multiplied by its own matrix. The
+/// host reads where each run ends. Rows past the last are 0.
+static Datum lowerGroupedProduct(TensorBuilder &builder, const Call &call,
+                                 const char *rowsName,
+                                 const char *matricesName) {
+  Tensor rows = builder.convert(call.getTensor(rowsName), call.dtype);
+  Tensor matrices = builder.convert(call.getTensor(matricesName), call.dtype);
+  if (!call.has("offs"))
+    return builder.convert(buildMatmul(builder, rows, matrices), call.dtype);
+  Tensor ends = builder.convert(call.getTensor("offs"), DType::Int64);
+  if (rows.getRank() != 2 || matrices.getRank() != 3 || ends.getRank() != 1)
+    return builder.fail() << "only the rows of a matrix can be grouped";
+  builder.require(eq(ends.shape[0], matrices.shape[0]),
+                  "each group needs one offset");
+  Tensor bounds =
+      padDim(builder, ends, 0, builder.constant(1), builder.constant(0), 0.0);
+  Tensor zeros =
+      builder.full({rows.shape[0], matrices.shape[2]}, 0.0, call.dtype);
+  return builder.repeat(
+      matrices.shape[0], zeros,
+      [&](Expr group, ArrayRef<Tensor> result) -> Tensors {
+        Expr start = builder.read(selectOne(builder, bounds, 0, group));
+        Expr end = builder.read(selectOne(builder, bounds, 0, group + 1));
+        builder.require(
+            logicalAnd(logicalAnd(ge(start, 0), le(start, end)),
+                       le(end, rows.shape[0])),
+            "the offsets of groups must rise, and stay within the rows");
+        Tensor product =
+            multiply(builder, call, builder.slice(rows, 0, start, end - start),
+                     selectOne(builder, matrices, 0, group));
+        Tensor positions =
+            builder.generate(product.shape, DType::Int64, {}, [&](Body &x) {
+              return x.getIndex(0) + x.get(start);
+            });
+        return {scatter(builder, CombiningKind::assign, result[0], positions,
+                        builder.convert(product, call.dtype), 0,
+                        Collisions::None)};
+      })[0];
+}
+
 static void addProduct(OperatorTable &table, StringRef targets,
                        StringRef schema, StringRef other) {
   table.add(targets, schema, [=](TensorBuilder &builder, const Call &call) {
@@ -141,6 +183,12 @@ void addMatmulOperators(OperatorTable &table) {
       table, "addr",
       "Tensor self, Tensor vec1, Tensor vec2, Operand beta=1, Operand alpha=1",
       "i,j->ij");
+  table.add("_grouped_mm",
+            "Tensor self, Tensor mat2, Tensor? offs, Any out_dtype",
+            with(lowerGroupedProduct, "self", "mat2"));
+  table.add("transformers.grouped_mm_fallback",
+            "Tensor input, Tensor weight, Tensor offs",
+            with(lowerGroupedProduct, "input", "weight"));
   table.add("linalg_multi_dot", "Tensor[] tensors", lowerMultiDot);
   table.add("outer ger", "Tensor self, Tensor vec2",
             [](TensorBuilder &builder, const Call &call) {

@@ -209,6 +209,26 @@ Datum lowerStack(TensorBuilder &builder, const Call &call, Stack kind) {
               kind == Stack::Depth ? 2 : kind != Stack::Rows && call.rank > 1);
 }
 
+Datum lowerPadSequences(TensorBuilder &builder, const Call &call) {
+  SmallVector<Tensor> sequences = call.getTensors("sequences");
+  Expr zero = builder.constant(0), longest = zero;
+  for (const Tensor &sequence : sequences) {
+    if (sequence.shape.empty())
+      return builder.fail() << "a sequence needs a length";
+    longest = builder.simplify(max(longest, sequence.shape[0]));
+  }
+  int64_t dim = call.getBool("batch_first") ? 0 : 1;
+  bool padsLeft = call.getString("padding_side") == "left";
+  for (Tensor &sequence : sequences) {
+    Expr missing = longest - sequence.shape[0];
+    sequence = builder.unsqueeze(
+        padDim(builder, sequence, 0, padsLeft ? missing : zero,
+               padsLeft ? zero : missing, call.getOperand("padding_value")),
+        dim);
+  }
+  return join(builder, call, sequences, dim);
+}
+
 Datum lowerBlockDiagonal(TensorBuilder &builder, const Call &call) {
   SmallVector<Tensor> blocks = call.getTensors("tensors");
   Expr before = builder.constant(0), after = before;
@@ -299,6 +319,10 @@ void addPartOperators(OperatorTable &table) {
   table.add("dstack", "Tensor[] tensors", with(lowerStack, Stack::Depth));
   table.add("column_stack", "Tensor[] tensors",
             with(lowerStack, Stack::VectorsAsColumns));
+  table.add("pad_sequence",
+            "Tensor[] sequences, bool batch_first=false, float "
+            "padding_value=0, str padding_side=\"right\"",
+            lowerPadSequences);
   table.add("block_diag", "Tensor[] tensors", lowerBlockDiagonal);
 
   table.add("slice_scatter",

@@ -160,6 +160,26 @@ Tensor embedDiagonal(TensorBuilder &builder, const Tensor &source,
                          source, diagonal);
 }
 
+/// With `wrap`, the diagonal of a tall matrix starts again after a blank row.
+Datum lowerFillDiagonal(TensorBuilder &builder, const Call &call) {
+  const Tensor &self = call.getTensor();
+  if (self.getRank() < 2)
+    return builder.fail() << "needs at least two dimensions";
+  return tabulate(
+      builder, self.shape, self.dtype,
+      [&](Point &point) {
+        Expr row = call.getBool("wrap") ? mod(point.index[0], self.shape[1] + 1)
+                                        : point.index[0];
+        Expr isOn = builder.context.getBool(true);
+        for (Expr position : llvm::drop_begin(point.index))
+          isOn = logicalAnd(isOn, eq(position, row));
+        return where(point.get(isOn, DType::Bool),
+                     point.body.get(call.getOperand("fill_value"), self.dtype),
+                     point.body[0]);
+      },
+      self);
+}
+
 Lowering onDiagonal(Datum (*lower)(TensorBuilder &, const Call &, Diagonal)) {
   return [=](TensorBuilder &builder, const Call &call) -> Datum {
     Diagonal diagonal{call.getInt("dim1"), call.getInt("dim2"),
@@ -204,6 +224,8 @@ void addDiagonals(OperatorTable &table) {
                          : embedDiagonal(builder, builder.flatten(self),
                                          diagonal);
             });
+  table.add("fill_diagonal", "Tensor self, Scalar fill_value, bool wrap=false",
+            lowerFillDiagonal);
   table.add("diagflat", "Tensor self, SymInt offset=0",
             [](TensorBuilder &builder, const Call &call) {
               return embedDiagonal(builder, builder.flatten(call.getTensor()),

@@ -2,6 +2,8 @@
 
 #include "Operators.h"
 
+#include "symshape/Builder/Algorithms.h"
+
 using namespace mlir;
 
 namespace symshape {
@@ -78,8 +80,11 @@ static Datum lowerNorm(TensorBuilder &builder, const Call &call,
 }
 
 /// Over two dimensions, an order makes it a norm of matrices.
-static Datum lowerLinalgNorm(TensorBuilder &builder, const Call &call) {
+static Datum lowerLinalgNorm(TensorBuilder &builder, const Call &call,
+                             bool takesLastTwo) {
   SmallVector<int64_t> dims = call.getDims();
+  if (takesLastTwo && dims.size() > 2)
+    dims.erase(dims.begin(), dims.end() - 2);
   const auto *name = call.get("ord").getIf<std::string>();
   double order = call.has("ord") && !name ? call.getReal("ord") : 2;
   bool isOfMatrices =
@@ -88,7 +93,7 @@ static Datum lowerLinalgNorm(TensorBuilder &builder, const Call &call) {
     return finishReduction(
         builder, call,
         buildNorm(builder, call.getTensor(), order, dims, call.dtype), dims);
-  if (std::abs(order) == 2)
+  if (std::abs(order) != 1 && !std::isinf(order))
     return builder.fail() << "norms of singular values are not supported";
   Tensor sums = buildNorm(builder, call.getTensor(), 1, dims[std::isinf(order)],
                           call.dtype);
@@ -161,6 +166,33 @@ static Datum lowerDistancesWithin(TensorBuilder &builder, const Call &call) {
                      [&](Body &x) { return x.extract(all, {x[0], x[1]}); });
 }
 
+/// With equal bounds, the bins span the data.
+static Datum lowerHistogram(TensorBuilder &builder, const Call &call) {
+  Tensor self = builder.flatten(call.getTensor());
+  Expr bins = call.getExpr("bins");
+  builder.require(ge(bins, 1), "a histogram needs a bin");
+  DType compute = std::max(self.dtype, DType::Float32);
+  Operand least = call.getReal("min"), greatest = call.getReal("max");
+  if (call.getReal("min") == call.getReal("max")) {
+    least = builder.reduce(self, 0, compute, INFINITY,
+                           [](Body &x) { return minimum(x[1], x[0]); });
+    greatest = builder.reduce(self, 0, compute, -INFINITY,
+                              [](Body &x) { return maximum(x[1], x[0]); });
+  }
+  Tensor numbers = builder.map(
+      {self, least, greatest, bins}, compute, DType::Int64, [](Body &x) {
+        Number margin = (x[1] == x[2]).to(x[1].dtype), low = x[1] - margin,
+               high = x[2] + margin;
+        Number bin = minimum((x[0] - low) * x[3] / (high - low), x[3] - 1);
+        return where((x[0] >= low) & (x[0] <= high), bin, -1);
+      });
+  return builder.convert(scatter(builder, CombiningKind::addi,
+                                 builder.full(bins, 0.0, DType::Int64), numbers,
+                                 builder.full(self.shape, 1.0, DType::Int64),
+                                 0),
+                         call.dtype);
+}
+
 void addStatisticsOperators(OperatorTable &table) {
   constexpr StringLiteral kVariance =
       "Tensor self, Dim[] dim, Scalar? correction, bool unbiased=true, bool "
@@ -181,10 +213,18 @@ void addStatisticsOperators(OperatorTable &table) {
             with(lowerNorm, "p"));
   table.add("linalg_norm",
             "Tensor self, float? ord, Dim[] dim, bool keepdim=false",
-            lowerLinalgNorm);
+            with(lowerLinalgNorm, /*takesLastTwo=*/false));
   table.add("linalg_norm.ord_str",
             "Tensor self, str ord, Dim[] dim, bool keepdim=false",
-            lowerLinalgNorm);
+            with(lowerLinalgNorm, /*takesLastTwo=*/false));
+  table.add("linalg_matrix_norm",
+            "Tensor self, float ord, Dim[] dim, bool keepdim=false",
+            with(lowerLinalgNorm, /*takesLastTwo=*/true));
+  table.add("linalg_matrix_norm.str_ord",
+            "Tensor self, str ord=\"fro\", Dim[] dim, bool keepdim=false",
+            with(lowerLinalgNorm, /*takesLastTwo=*/true));
+  table.add("histc", "Tensor self, SymInt bins=100, float min=0, float max=0",
+            lowerHistogram);
   table.add("renorm", "Tensor self, float p, Dim dim, Scalar maxnorm",
             lowerRenorm);
 
