@@ -226,6 +226,20 @@ ElementIndexing::getReads(const Element &result, Shape &loops) {
   if (auto scatter = dyn_cast<ScatterOp>(op))
     return {{scatter.getIndices(), result.index},
             {scatter.getUpdates(), result.index}};
+  if (auto attention = dyn_cast<AttentionOp>(op)) {
+    Expr batch = result.index[0], query = result.index[1],
+         head = result.index[2];
+    Shape inner =
+        createLoops(ArrayRef(getShape(attention.getKey())).take_back(2));
+    SmallVector<Read> reads{
+        {attention.getQuery(), Shape{batch, head, query, inner[1]}},
+        {attention.getKey(), Shape{batch, head, inner[0], inner[1]}},
+        {attention.getValue(), Shape{batch, head, inner[0], result.index[3]}}};
+    if (attention.getBias())
+      reads.push_back(
+          {attention.getBias(), Shape{batch, head, query, inner[0]}});
+    return reads;
+  }
   if (auto segments = dyn_cast<SegmentReduceOp>(op)) {
     Shape index = result.index, row{index.front()};
     index.front() = createLoop(getShape(segments.getSource()).front());

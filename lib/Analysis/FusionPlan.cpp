@@ -197,11 +197,17 @@ void FusionPlanner::propagate(Operation *op, const Use &use) {
     next.loops.append(getReducedLoops(cast<linalg::GenericOp>(op), opLoops));
     next.isInContraction = matchContraction(op).has_value();
   }
-  // Ranges seldom overlap, so each element counts as read once.
-  if (isa<SegmentReduceOp>(op))
-    next.loops = *reads.front().index;
+
   for (const ElementIndexing::Read &read : reads) {
     next.index = read.index;
+    // Ranges seldom overlap, and attention reads each query once. It reads keys
+    // and values again for each block of queries.
+    if (isa<AttentionOp, SegmentReduceOp>(op)) {
+      next.loops = *read.index;
+      next.isInContraction =
+          isa<AttentionOp>(op) &&
+          llvm::is_contained(op->getOperands().slice(1, 2), read.tensor);
+    }
     next.isConditional = use.isConditional || read.isConditional;
     next.isOneToOne = use.isOneToOne && read.isOneToOne;
     record(read.tensor, next);

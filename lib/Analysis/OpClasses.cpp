@@ -48,7 +48,7 @@ bool isBarrier(Operation *op) {
 }
 
 bool isAlwaysRoot(Operation *op) {
-  return isa<ScanOp, ScatterOp, SegmentReduceOp>(op);
+  return isa<AttentionOp, ScanOp, ScatterOp, SegmentReduceOp>(op);
 }
 
 Value getIteratedTensor(Operation *root) {

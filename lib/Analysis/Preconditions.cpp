@@ -162,6 +162,21 @@ void PreconditionLister::list(Operation *op) {
         requireSameSizes(sizes.getShape(segments), shape,
                          "the result must have a row for each range");
       })
+      .Case([&](AttentionOp attention) {
+        Shape query = sizes.getShape(attention.getQuery()),
+              key = sizes.getShape(attention.getKey()),
+              value = sizes.getShape(attention.getValue());
+        constexpr StringLiteral kReason =
+            "the operands of attention must agree in size";
+        requireSameSizes(key, {query[0], query[1], key[2], query[3]}, kReason);
+        requireSameSizes(value, {query[0], query[1], key[2], value[3]},
+                         kReason);
+        requireSameSizes(sizes.getShape(attention),
+                         {query[0], query[2], query[1], value[3]}, kReason);
+        if (attention.getBias())
+          requireSameSizes(sizes.getShape(attention.getBias()),
+                           {query[0], query[1], query[2], key[2]}, kReason);
+      })
       .Case([&](CustomCallOp call) {
         for (Value result : call.getResults())
           requireValidSizes(result);

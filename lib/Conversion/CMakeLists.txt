@@ -11,8 +11,11 @@ symshape_compiler_library(SymShapeConversion
   Kernel/Kernel.cpp
   Kernel/LoopEmitter.cpp
   Kernel/Numerics.cpp
+  KernelsToGPU/GPUAttention.cpp
   KernelsToGPU/GPUMatmul.cpp
   KernelsToGPU/KernelsToGPU.cpp
+  KernelsToGPU/MatrixUnit.cpp
+  KernelsToGPU/Tiles.cpp
   KernelsToVector/KernelsToVector.cpp
   KernelsToVector/VectorMatmul.cpp
   SymShapeToLinalg/SymShapeToLinalg.cpp

@@ -293,6 +293,27 @@ void SegmentReduceOp::inferSizes(SizeEnvironment &sizes) {
 LogicalResult SegmentReduceOp::verify() { return verifyKind(*this, getKind()); }
 
 //===----------------------------------------------------------------------===//
+// AttentionOp
+//===----------------------------------------------------------------------===//
+
+void AttentionOp::inferSizes(SizeEnvironment &sizes) {
+  Shape query = sizes.getShape(getQuery());
+  sizes.setShape(getResult(), {query[0], query[2], query[1],
+                               sizes.getShape(getValue()).back()});
+}
+
+bool AttentionOp::isFusible() {
+  constexpr int64_t kMaxDepth = 128;
+  auto fits = [](RankedTensorType type) {
+    return type.getShape().back() >= 1 && type.getShape().back() <= kMaxDepth;
+  };
+  return fits(getQuery().getType()) && fits(getValue().getType()) &&
+         getScale().getType().isF32() &&
+         getType().getElementTypeBitWidth() <= 32 &&
+         (!getBias() || getBias().getType().getElementTypeBitWidth() <= 32);
+}
+
+//===----------------------------------------------------------------------===//
 // Sizes from data
 //===----------------------------------------------------------------------===//
 

@@ -6,7 +6,10 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CRC.h"
 
+#include <sys/mman.h>
 #include <zip.h>
+
+#include "symshape/Import/Import.h"
 
 using namespace llvm;
 
@@ -14,6 +17,13 @@ namespace symshape {
 
 /// Deflate cannot do better, so a larger claim is damage.
 static constexpr uint64_t kMaxCompressionRatio = 1100;
+
+void releasePages(const MemoryBuffer &file) {
+  // LLVM's own call for this is one that glibc ignores.
+  if (file.getBufferKind() == MemoryBuffer::MemoryBuffer_MMap)
+    madvise(const_cast<char *>(file.getBufferStart()), file.getBufferSize(),
+            MADV_DONTNEED);
+}
 
 Expected<Archive> Archive::open(MemoryBuffer &file) {
   zip_error_t error;
@@ -68,7 +78,7 @@ Expected<mlir::AsmResourceBlob> Archive::read(const Twine &path) const {
         file->getBuffer().substr(zip_source_tell(source) - 1, status.size);
     bool isWhole = data.size() == status.size &&
                    crc32(arrayRefFromStringRef(data)) == status.crc;
-    file->dontNeedIfMmap();
+    releasePages(*file);
     if (!isWhole)
       return failure("CRC error");
     return mlir::UnmanagedAsmResourceBlob::allocateWithAlign(

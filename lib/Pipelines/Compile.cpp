@@ -42,6 +42,7 @@ private:
   std::optional<StringRef> getBytes(ElementsAttr elements);
   llvm::Error takeWeight(json::Object &weight);
   llvm::Error takeKernel(json::Object &kernel);
+  llvm::Error takeSPIRV(spirv::ModuleOp code, json::Object &entry);
 
   ModuleOp module;
   const CompileOptions &options;
@@ -88,14 +89,33 @@ llvm::Error Packager::takeWeight(json::Object &weight) {
   return llvm::Error::success();
 }
 
-llvm::Error Packager::takeKernel(json::Object &kernel) {
-  StringRef name = *kernel.getString("name");
+llvm::Error Packager::takeSPIRV(spirv::ModuleOp code, json::Object &entry) {
   SmallVector<uint32_t> words;
-  if (failed(spirv::serialize(symbols.lookup<spirv::ModuleOp>(name), words)))
-    return llvm::createStringError("cannot serialize the kernel @" + name);
-  kernel["spirv"] = writer.addSection(owned.emplace_back(
+  if (failed(spirv::serialize(code, words)))
+    return llvm::createStringError("cannot serialize the kernel @" +
+                                   *code.getName());
+  entry["spirv"] = writer.addSection(owned.emplace_back(
       reinterpret_cast<const char *>(words.data()), words.size_in_bytes()));
   return llvm::Error::success();
+}
+
+llvm::Error Packager::takeKernel(json::Object &kernel) {
+  StringRef name = *kernel.getString("name");
+  json::Array variants;
+  for (auto code : module.getOps<spirv::ModuleOp>()) {
+    auto needs = code->getAttrOfType<DictionaryAttr>(kVariantAttr);
+    if (!needs || needs.getAs<StringAttr>("of") != name)
+      continue;
+    json::Object variant;
+    for (StringRef key : {"matrix_size", "subgroup_size"})
+      variant[key] = needs.getAs<IntegerAttr>(key).getInt();
+    if (llvm::Error error = takeSPIRV(code, variant))
+      return error;
+    variants.push_back(std::move(variant));
+  }
+  llvm::Error error = takeSPIRV(symbols.lookup<spirv::ModuleOp>(name), kernel);
+  kernel["variants"] = std::move(variants);
+  return error;
 }
 
 llvm::Error Packager::run(StringRef path) {
@@ -150,6 +170,7 @@ LogicalResult lowerTo(ModuleOp module, Stage stage,
   case Stage::SymShape:
     break;
   case Stage::Linalg:
+    passes.addNestedPass<func::FuncOp>(createExpandAttentionPass());
     buildCheckPipeline(passes);
     passes.addPass(createConvertSymShapeToLinalgPass());
     break;

@@ -71,11 +71,15 @@ static void buildMemoryPlan(OpPassManager &passes) {
 }
 
 void buildGPUPipeline(OpPassManager &passes) {
+  passes.addNestedPass<func::FuncOp>(
+      createExpandAttentionPass({/*keepFusible=*/true}));
   buildCheckPipeline(passes);
+  passes.addNestedPass<func::FuncOp>(createMergeProjectionsPass());
   buildFusion(passes);
   passes.addPass(createKeepSizesOnDevicePass());
   passes.addPass(createSymbolDCEPass());
-  passes.addPass(createConvertKernelsToGPUPass({/*detectCutLoops=*/true}));
+  passes.addPass(
+      createConvertKernelsToGPUPass({GPUAPI::Vulkan, /*detectCutLoops=*/true}));
   OpPassManager &kernel = passes.nest<gpu::GPUModuleOp>();
   kernel.addPass(createCanonicalizerPass());
   kernel.addPass(createLoopInvariantCodeMotionPass());
@@ -89,6 +93,7 @@ void buildVulkanPipeline(OpPassManager &passes) {
 
 void buildCPUPipeline(OpPassManager &passes,
                       const CPUPipelineOptions &options) {
+  passes.addNestedPass<func::FuncOp>(createExpandAttentionPass());
   buildCheckPipeline(passes);
   passes.addNestedPass<func::FuncOp>(
       createPackOperandsPass({options.vectorBits}));
@@ -105,7 +110,8 @@ void buildHostPipeline(OpPassManager &passes) {
   ConvertVectorToLLVMPassOptions vectorOptions;
   vectorOptions.reassociateFPReductions = true;
   // On the module, this would also merge the two sides of a SPIR-V selection.
-  passes.addNestedPass<func::FuncOp>(createConvertVectorToLLVMPass(vectorOptions));
+  passes.addNestedPass<func::FuncOp>(
+      createConvertVectorToLLVMPass(vectorOptions));
   passes.addPass(createSCFToControlFlowPass());
   passes.addPass(createFinalizeMemRefToLLVMConversionPass());
   passes.addPass(createArithToLLVMConversionPass());

@@ -14,6 +14,8 @@ add_library(SymShapeRuntime SHARED
   Operators.cpp
   Pool.cpp
   Views.cpp
+  Vulkan/Features.cpp
+  Vulkan/PipelineCache.cpp
   Vulkan/VulkanDevice.cpp)
 set_target_properties(SymShapeRuntime PROPERTIES
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)

@@ -146,9 +146,16 @@ Manifest::Manifest(const MappedFile &file) try {
                  entry.at("subjects"), entry.at("chooses")};
   });
   for (const json &kernel : root.at("kernels"))
-    kernels.push_back({kernel.at("name"), kernel.contains("spirv")
-                                              ? readSection(kernel["spirv"])
-                                              : std::string_view()});
+    kernels.push_back({kernel.at("name"),
+                       kernel.contains("spirv") ? readSection(kernel["spirv"])
+                                                : std::string_view(),
+                       readEach(kernel.value("variants", json::array()),
+                                [&](const json &entry) {
+                                  return Variant{
+                                      entry.at("matrix_size"),
+                                      entry.at("subgroup_size"),
+                                      readSection(entry.at("spirv"))};
+                                })});
 } catch (const json::exception &error) {
   throw std::runtime_error(file.getPath() + " is damaged: " + error.what());
 }

@@ -92,9 +92,17 @@ struct OperatorCall {
   std::vector<TensorType> results;
 };
 
+/// A form of a kernel for devices with cooperative matrices of this size.
+struct Variant {
+  uint32_t matrixSize, subgroupSize;
+  std::string_view spirv;
+};
+
 struct Kernel {
   std::string name;
   std::string_view spirv;
+  /// Best first.
+  std::vector<Variant> variants;
 };
 
 /// Refers to the bytes of the file that it was read from.

@@ -1,6 +1,7 @@
 symshape_compiler_library(SymShapeTransforms
   BindLayouts.cpp
   Decompose.cpp
+  ExpandAttention.cpp
   ExpandDataOps.cpp
   Fuse.cpp
   Guards.cpp
@@ -11,6 +12,7 @@ symshape_compiler_library(SymShapeTransforms
   KernelBoundaries.cpp
   KernelOutliner.cpp
   LinkCustomCalls.cpp
+  MergeProjections.cpp
   MinimizeGuards.cpp
   PackOperands.cpp
   PlanMemory.cpp

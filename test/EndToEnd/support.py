@@ -5,7 +5,7 @@ import os
 import struct
 import subprocess
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import product, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -38,20 +38,24 @@ def save_program(program, folder):
     return folder / "model.pt2"
 
 
-def read_kernels(path):
+def read_kernels(path, variants=False):
     """Return the SPIR-V modules of a .symx file, by the layout in docs/format.md."""
     data = path.read_bytes()
     _, _, length = struct.unpack_from("<8sQQ", data)
     base = -(-(24 + length) // 64) * 64
-    sections = [kernel.get("spirv") for kernel in json.loads(data[24 : 24 + length])["kernels"]]
+    kernels = json.loads(data[24 : 24 + length])["kernels"]
+    if variants:
+        kernels = [variant for kernel in kernels for variant in kernel.get("variants", [])]
+    sections = [kernel.get("spirv") for kernel in kernels]
     return [data[base + s["offset"] :][: s["size"]] for s in sections if s]
 
 
 def validate_kernels(path):
-    newer = NEWER_VULKAN / "bin/spirv-val"
-    for kernel in read_kernels(path):
-        for validator in ["spirv-val", *([newer] if newer.exists() else [])]:
-            subprocess.run([validator, "--target-env", "vulkan1.2", "-"], input=kernel, check=True)
+    newer = [validator for validator in [NEWER_VULKAN / "bin/spirv-val"] if validator.exists()]
+    for variants, validators, version in ((False, ["spirv-val", *newer], 2), (True, newer, 3)):
+        for kernel, validator in product(read_kernels(path, variants), validators):
+            command = [validator, "--target-env", f"vulkan1.{version}", "-"]
+            subprocess.run(command, input=kernel, check=True)
 
 
 def compile_file(program, folder, *flags):

@@ -59,7 +59,7 @@ def test_a_missing_implementation_is_an_error_at_load(program, tmp_path):
 
 
 def test_a_bad_plugin_is_an_error(tmp_path):
-    with pytest.raises(RuntimeError, match="cannot load the plugin.*absent.so"):
+    with pytest.raises(RuntimeError, match=r"cannot load the plugin.*absent.so"):
         symshape.load_plugin(tmp_path / "absent.so")
     with pytest.raises(RuntimeError, match="symshapeRegisterOperators"):
         symshape.load_plugin(BUILD / "lib/libSymShapeRuntime.so")

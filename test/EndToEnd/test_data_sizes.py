@@ -81,7 +81,7 @@ def test_slices_and_splits_by_data(target):
         inputs = torch.randn(sum(sizes)), torch.tensor(sizes)
         assert_matches(model(*inputs), cut(*inputs))
     for sizes in ([1, 1, 1], [-1, 3, 2], [2**62, 2**62, 4 - 2**63]):
-        with pytest.raises(symshape.RefusedError, match="from data|overflows"):
+        with pytest.raises(symshape.RefusedError, match=r"from data|overflows"):
             model(torch.ones(4), torch.tensor(sizes))
 
 

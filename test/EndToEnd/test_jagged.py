@@ -181,5 +181,5 @@ def test_declared_offsets_are_checked_and_remove_checks(target):
     assert_matches(plain(values, [5, 3, 7]), [values[3:] * 2])
     with pytest.raises(symshape.RefusedError, match="offsets must not decrease"):
         model(values, [5, 3, 7])
-    with pytest.raises(symshape.CompileError, match="'rows' in .* is not a tensor input"):
+    with pytest.raises(symshape.CompileError, match=r"'rows' in .* is not a tensor input"):
         symshape.compile(program, flags=["--jagged=inputs_0:rows"])

@@ -114,6 +114,6 @@ def test_buffers_are_state(target, decomposes):
             with pytest.raises(symshape.RefusedError, match=r"^(?!.*reset)"):
                 model(inputs[0], torch.arange(9))
             assert_matches(model(*inputs), module(*inputs))
-        with pytest.raises(symshape.RefusedError, match="value 16.*must be reset"):
+        with pytest.raises(symshape.RefusedError, match=r"value 16.*must be reset"):
             model(torch.ones(2, 1, 3), torch.tensor([16]))
         model.reset_state()

@@ -209,7 +209,7 @@ int main(int argc, char **argv) {
                           copy(options.versions), copy(options.names)},
                          [&] {
                            for (const auto &file : exports)
-                             file->dontNeedIfMmap();
+                             releasePages(*file);
                          }};
   if (failed(
           lowerTo(*module, stopsEarly ? options.emit : Stage::LLVM, compile)))

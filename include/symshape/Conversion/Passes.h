@@ -10,6 +10,8 @@
 
 namespace symshape {
 
+enum class GPUAPI : uint8_t { Vulkan, CUDA };
+
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "symshape/Conversion/Passes.h.inc"

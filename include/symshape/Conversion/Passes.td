@@ -49,12 +49,21 @@ def ConvertKernelsToGPUPass : Pass<"convert-kernels-to-gpu", "::mlir::ModuleOp">
     arguments. Workgroups loop over tasks, so any grid is valid. Matmuls are
     tiled through workgroup memory, and rows are reduced by subgroups of any
     size. The module's `symshape.index_bits` is 32 where that is proved enough.
+
+    For Vulkan, a kernel that multiplies f16 matrices also gets a module, marked
+    `symshape.variant`, for each known size of cooperative matrix.
   }];
   let options = [
+    Option<"api", "target", "::symshape::GPUAPI", "::symshape::GPUAPI::Vulkan",
+           "Whose tensor cores and copies to use",
+           [{::llvm::cl::values(
+               clEnumValN(::symshape::GPUAPI::Vulkan, "vulkan", "Cooperative matrices"),
+               clEnumValN(::symshape::GPUAPI::CUDA, "cuda", "mma.sync and asynchronous copies"))}]>,
     Option<"detectCutLoops", "detect-cut-loops", "bool", "false",
            "End each kernel with a check that the driver ran all of its loops">
   ];
-  let dependentDialects = ["::mlir::gpu::GPUDialect", "::mlir::math::MathDialect",
+  let dependentDialects = ["::mlir::gpu::GPUDialect", "::mlir::nvgpu::NVGPUDialect",
+                           "::mlir::math::MathDialect",
                            "::mlir::memref::MemRefDialect",
                            "::mlir::scf::SCFDialect",
                            "::mlir::vector::VectorDialect"];

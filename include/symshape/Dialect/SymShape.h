@@ -62,6 +62,9 @@ inline constexpr llvm::StringLiteral kInitializerAttr = "symshape.initializer";
 
 /// On a `gpu.module`: the width that is enough for its `index` values.
 inline constexpr llvm::StringLiteral kIndexBitsAttr = "symshape.index_bits";
+/// On a `gpu.module`: the kernel that it can stand in for, and what it needs of
+/// a device.
+inline constexpr llvm::StringLiteral kVariantAttr = "symshape.variant";
 /// On a module: the JSON that describes it to the runtime.
 inline constexpr llvm::StringLiteral kManifestAttr = "symshape.manifest";
 

@@ -267,6 +267,45 @@ def SymShape_SegmentReduceOp : SymShape_Op<"segment_reduce", [
   let hasVerifier = 1;
 }
 
+def SymShape_AttentionOperand : RankedTensorOf<[AnyFloat],
+    [HasAnyRankOfPred<[4]>], "tensor of rank 4">;
+
+def SymShape_AttentionOp : SymShape_Op<"attention", [
+    NoMemoryEffect, AllElementTypesMatch<["query", "key", "value", "result"]>,
+    DeclareOpInterfaceMethods<InferSizesOpInterface>]> {
+  let summary = "Scaled dot-product attention";
+  let description = [{
+    Operands have the shape `[batch, heads, length, depth]`, and `bias`, which is
+    added to the scaled scores, `[batch, heads, queries, keys]`. Grouped heads
+    and masks are views or elementwise ops, which the kernel fuses. The result
+    is `[batch, queries, heads, depth]`, as the next layer wants it.
+
+    With `causal`, a query sees the keys up to its own position. One that sees
+    no key gives 0. Sums are at least f32.
+
+    ```mlir
+    %y = symshape.attention causal %q, %k, %v scale %s : f32
+        : tensor<1x8x?x64xf16>, tensor<1x8x?x64xf16>, tensor<1x8x?x64xf16>
+        -> tensor<1x?x8x64xf16>
+    ```
+  }];
+  let arguments = (ins SymShape_AttentionOperand:$query,
+                       SymShape_AttentionOperand:$key,
+                       SymShape_AttentionOperand:$value, AnyFloat:$scale,
+                       Optional<SymShape_AttentionOperand>:$bias,
+                       UnitAttr:$causal);
+  let results = (outs SymShape_AttentionOperand:$result);
+  let assemblyFormat = [{
+    (`causal` $causal^)? $query `,` $key `,` $value
+    (`bias` `(` $bias^ `:` type($bias) `)`)? `scale` $scale `:` type($scale)
+    attr-dict `:` type($query) `,` type($key) `,` type($value) `->` type($result)
+  }];
+  let extraClassDeclaration = [{
+    /// Whether a kernel can keep a block of queries on chip.
+    bool isFusible();
+  }];
+}
+
 //===----------------------------------------------------------------------===//
 // Execution
 //===----------------------------------------------------------------------===//

@@ -30,6 +30,10 @@ mlir::OwningOpRef<mlir::ModuleOp> importExportedPrograms(
 /// Lists the operators that can be imported, as a Markdown page.
 void printOperators(llvm::raw_ostream &os);
 
+/// Drops the pages of a mapped file from this process's memory. They come back
+/// when they are read.
+void releasePages(const llvm::MemoryBuffer &file);
+
 } // namespace symshape
 
 #endif // SYMSHAPE_IMPORT_IMPORT_H

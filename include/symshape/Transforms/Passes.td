@@ -57,6 +57,31 @@ def ExpandDataOpsPass : Pass<"symshape-expand-data-ops", "::mlir::func::FuncOp">
                            "::mlir::tensor::TensorDialect"];
 }
 
+def ExpandAttentionPass
+    : Pass<"symshape-expand-attention", "::mlir::func::FuncOp"> {
+  let summary = "Rewrites attention as two matmuls and a softmax";
+  let options = [
+    Option<"keepFusible", "keep-fusible", "bool", "false",
+           "Keep those that one kernel can do: a static depth of up to 128, and no f64">
+  ];
+  let dependentDialects = ["SymShapeDialect", "::mlir::linalg::LinalgDialect",
+                           "::mlir::math::MathDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
+def MergeProjectionsPass
+    : Pass<"symshape-merge-projections", "::mlir::func::FuncOp"> {
+  let summary = "Multiplies one input by several weights at once";
+  let description = [{
+    Matmuls of one left operand with constant weights, whose results are only
+    viewed, as queries, keys and values are, become one matmul and slices of it.
+    A bias or a conversion that follows each of them is merged too.
+    `symshape-hoist-weights` joins the weights at load time.
+  }];
+  let dependentDialects = ["::mlir::linalg::LinalgDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
 def SpecializePass : Pass<"symshape-specialize", "::mlir::ModuleOp"> {
   let summary = "Specializes public functions to conditions on their sizes";
   let description = [{

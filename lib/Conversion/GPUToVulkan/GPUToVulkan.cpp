@@ -20,6 +20,8 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Pass/PassManager.h"
 
+#include "llvm/ADT/TypeSwitch.h"
+
 using namespace mlir;
 
 namespace symshape {
@@ -28,22 +30,27 @@ namespace symshape {
 
 namespace {
 
-/// The version that Vulkan 1.2 takes.
-constexpr spirv::Version kVersion = spirv::Version::V_1_5;
+/// That of Vulkan 1.2, or of 1.3 for a variant with cooperative matrices.
+spirv::Version getVersion(Operation *module) {
+  return module->hasAttr(kVariantAttr) ? spirv::Version::V_1_6
+                                       : spirv::Version::V_1_5;
+}
 
 /// All that a kernel may use. Each module then declares only what it does use.
 /// Without a capability, upstream silently widens the elements of a buffer.
-spirv::TargetEnvAttr getTargetEnv(MLIRContext *context) {
+spirv::TargetEnvAttr getTargetEnv(gpu::GPUModuleOp module) {
+  MLIRContext *context = module.getContext();
   using spirv::Capability;
   auto triple = spirv::VerCapExtAttr::get(
-      kVersion,
-      {Capability::Shader, Capability::PhysicalStorageBufferAddresses,
-       Capability::Int8, Capability::Int16, Capability::Int64,
-       Capability::Float16, Capability::Float64,
-       Capability::StorageBuffer8BitAccess,
+      getVersion(module),
+      {Capability::Shader, Capability::CooperativeMatrixKHR,
+       Capability::PhysicalStorageBufferAddresses, Capability::Int8,
+       Capability::Int16, Capability::Int64, Capability::Float16,
+       Capability::Float64, Capability::StorageBuffer8BitAccess,
        Capability::StorageBuffer16BitAccess, Capability::GroupNonUniform,
        Capability::GroupNonUniformArithmetic},
       {spirv::Extension::SPV_KHR_physical_storage_buffer,
+       spirv::Extension::SPV_KHR_cooperative_matrix,
        spirv::Extension::SPV_KHR_8bit_storage,
        spirv::Extension::SPV_KHR_16bit_storage},
       context);
@@ -92,6 +99,9 @@ void guardLoopResults(scf::ForOp loop) {
   ImplicitLocOpBuilder builder(loop.getLoc(), loop->getNextNode());
   for (auto [result, init] :
        llvm::zip_equal(loop.getResults(), loop.getInitArgs())) {
+    // No op selects between these, and their loops always run.
+    if (isa<gpu::MMAMatrixType>(result.getType()))
+      continue;
     Value runs = builder.createOrFold<arith::CmpIOp>(
         arith::CmpIPredicate::slt, loop.getLowerBound(), loop.getUpperBound());
     auto guarded = arith::SelectOp::create(builder, runs, result, init);
@@ -143,7 +153,7 @@ LogicalResult convertModule(gpu::GPUModuleOp module) {
       [&](arith::CmpIOp op) { compareWithoutSigns(op, indexBits.getInt()); });
   for (auto function : module.getOps<gpu::GPUFuncOp>())
     assignStorageClasses(function);
-  spirv::TargetEnvAttr environment = getTargetEnv(context);
+  spirv::TargetEnvAttr environment = getTargetEnv(module);
   module->setAttr(spirv::getTargetEnvAttrName(), environment);
 
   SPIRVConversionOptions options;
@@ -154,12 +164,40 @@ LogicalResult convertModule(gpu::GPUModuleOp module) {
   patterns.add<ConvertBufferAt>(converter, context);
   arith::populateArithToSPIRVPatterns(converter, patterns);
   populateGPUToSPIRVPatterns(converter, patterns);
+  populateMMAToSPIRVCoopMatrixTypeConversion(converter);
+  populateGpuWMMAToSPIRVCoopMatrixKHRConversionPatterns(converter, patterns);
   populateMathToSPIRVPatterns(converter, patterns);
   populateMemRefToSPIRVPatterns(converter, patterns);
   populateSCFToSPIRVPatterns(converter, loopContext, patterns);
   populateVectorToSPIRVPatterns(converter, patterns);
   return applyFullConversion(module, *SPIRVConversionTarget::get(environment),
                              std::move(patterns));
+}
+
+/// Cooperative matrices need Vulkan's memory model, in which threads see each
+/// other's workgroup memory only if both the accesses and the barriers say so.
+void useVulkanMemoryModel(spirv::ModuleOp module) {
+  module.setMemoryModel(spirv::MemoryModel::Vulkan);
+  auto isShared = [](Value pointer) {
+    return cast<spirv::PointerType>(pointer.getType()).getStorageClass() ==
+           spirv::StorageClass::Workgroup;
+  };
+  constexpr auto kShared = spirv::MemoryAccess::NonPrivatePointer;
+  module.walk([&](Operation *op) {
+    TypeSwitch<Operation *>(op)
+        .Case<spirv::LoadOp, spirv::StoreOp>([&](auto access) {
+          if (isShared(access.getPtr()))
+            access.setMemoryAccess(kShared);
+        })
+        .Case<spirv::KHRCooperativeMatrixLoadOp,
+              spirv::KHRCooperativeMatrixStoreOp>(
+            [&](auto access) { access.setMemoryOperand(kShared); })
+        .Case([](spirv::ControlBarrierOp barrier) {
+          barrier.setMemorySemantics(barrier.getMemorySemantics() |
+                                     spirv::MemorySemantics::MakeAvailable |
+                                     spirv::MemorySemantics::MakeVisible);
+        });
+  });
 }
 
 /// Corrects what upstream deduces, where Vulkan would reject it.
@@ -171,10 +209,16 @@ void finishModule(spirv::ModuleOp module) {
   spirv::ExecutionModeOp::create(
       builder, module.getLoc(), *module.getOps<spirv::FuncOp>().begin(),
       spirv::ExecutionMode::SignedZeroInfNanPreserve, ArrayRef<int32_t>{32});
-  // The extensions that kernels use are all part of this version.
+  // The other extensions that kernels use are part of the version.
+  SmallVector<spirv::Extension> extensions;
+  if (module->hasAttr(kVariantAttr)) {
+    useVulkanMemoryModel(module);
+    capabilities.append({spirv::Capability::VulkanMemoryModel,
+                         spirv::Capability::GroupNonUniform});
+    extensions.push_back(spirv::Extension::SPV_KHR_cooperative_matrix);
+  }
   module.setVceTripleAttr(spirv::VerCapExtAttr::get(
-      kVersion, capabilities, ArrayRef<spirv::Extension>(),
-      module.getContext()));
+      getVersion(module), capabilities, extensions, module.getContext()));
   module->removeAttr(spirv::getTargetEnvAttrName());
   for (auto global : module.getOps<spirv::GlobalVariableOp>()) {
     global.removeBindingAttr();
@@ -192,12 +236,15 @@ struct ConvertGPUToVulkanPass
     for (auto module : llvm::make_early_inc_range(
              getOperation().getOps<gpu::GPUModuleOp>())) {
       StringAttr name = module.getNameAttr();
+      Attribute variant = module->getAttr(kVariantAttr);
       Operation *next = module->getNextNode();
       if (failed(convertModule(module)))
         return signalPassFailure();
       auto converted = cast<spirv::ModuleOp>(
           next ? next->getPrevNode() : &getOperation().getBody()->back());
       converted.setSymNameAttr(name);
+      if (variant)
+        converted->setAttr(kVariantAttr, variant);
       if (failed(runPipeline(interface, converted)))
         return signalPassFailure();
       finishModule(converted);

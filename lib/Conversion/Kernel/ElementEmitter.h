@@ -21,6 +21,10 @@ public:
 
   /// In the element's compute type.
   mlir::Value emit(const Element &element);
+  /// A scalar of the kernel's function.
+  mlir::Value emitOuterScalar(mlir::Value scalar);
+  void storeResult(unsigned number, const Shape &index, mlir::Value value);
+
   /// Computes and stores the element of each result at an index of the first.
   void storeRoot(const Shape &index);
   /// Runs the ops after the kernel's matmul on a finished sum of products.
@@ -59,7 +63,7 @@ private:
   mlir::Value buildBuffer(mlir::Value address, mlir::Type storage);
   void readArgument(mlir::BlockArgument argument, mlir::Value slot);
   void remember(const Element &element, mlir::Value value);
-  void storeResult(unsigned number, const Shape &index, mlir::Value value);
+
   void storeUpdate(ScatterOp op, const Shape &index);
 
   mlir::Value compute(const Element &element);
@@ -68,7 +72,7 @@ private:
   /// Computes `wanted`, which are values of the body or from outside it.
   Values emitBody(mlir::linalg::GenericOp op, const Shape &loops,
                   mlir::ValueRange accumulators, mlir::ValueRange wanted);
-  mlir::Value emitOuterScalar(mlir::Value scalar);
+
   /// A new symbol for a computed position, which must be below `size`.
   Expr bindPosition(mlir::Value position, Expr size);
   mlir::Value emitExtract(mlir::tensor::ExtractOp op, const Shape &loops,

@@ -29,6 +29,8 @@ Kernel::Kernel(func::FuncOp function)
   work = indexing.getTripCount(loops);
   if (auto segments = dyn_cast<SegmentReduceOp>(root))
     work = work + facts.simplify(sizes.getElementCount(segments.getSource()));
+  if (auto attention = dyn_cast<AttentionOp>(root))
+    work = work * ceilDiv(indexing.getShape(attention.getKey())[2], 8);
   if (auto scan = dyn_cast<ScanOp>(root))
     orderedLoop = loops[scan.getDim()];
   if (auto scatter = dyn_cast<ScatterOp>(root); scatter && !scatter.getUnique())

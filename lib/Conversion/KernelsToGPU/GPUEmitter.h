@@ -4,14 +4,32 @@
 #define SYMSHAPE_LIB_CONVERSION_KERNELSTOGPU_GPUEMITTER_H
 
 #include "Kernel/ElementEmitter.h"
+#include "MatrixUnit.h"
+
+#include "symshape/Conversion/Passes.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
 namespace symshape {
 
+inline constexpr int64_t kLargeWorkgroup = 256;
+
+/// What one variant of a kernel may use.
+struct GPUTarget {
+  GPUAPI api;
+  /// Of Vulkan's cooperative matrices; 0 if the variant needs none.
+  int64_t matrixSize = 0, subgroupSize = 0;
+};
+
+/// The type of both operands of the kernel's matrix products; null if it has
+/// none, or they differ.
+mlir::Type getProductType(Kernel &kernel);
+
 class GPUEmitter : public ElementEmitter {
 public:
-  GPUEmitter(Kernel &kernel, mlir::gpu::GPUFuncOp function);
+  GPUEmitter(Kernel &kernel, mlir::gpu::GPUFuncOp function, GPUTarget target);
+
+  const GPUTarget target;
 
   /// Returns the number of tasks. Each is the work of one workgroup.
   Expr emitKernel();
@@ -21,6 +39,10 @@ public:
   /// Makes each iteration of the loops a task, and returns their number.
   Expr forEachTask(llvm::ArrayRef<Expr> loops, Body body);
   mlir::Value allocateShared(int64_t count, mlir::Type element);
+  /// The same, but uses of one name share the memory.
+  mlir::Value reserveShared(llvm::StringRef name, int64_t count,
+                            mlir::Type element);
+  MatrixUnit &getUnit() { return *unit; }
   void synchronize();
   /// The position within the workgroup.
   Expr getThread() const { return thread; }
@@ -39,9 +61,13 @@ private:
   Expr emitLongScan();
   Expr emitLoops();
   Expr emitMatmul();
+  Expr emitAttention();
+  void chooseUnit();
 
   mlir::gpu::GPUFuncOp function;
   int64_t workgroupSize = 0;
+  llvm::StringMap<mlir::Value> reserved;
+  std::unique_ptr<MatrixUnit> unit;
   Expr thread;
 };
 

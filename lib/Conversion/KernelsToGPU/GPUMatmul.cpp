@@ -1,210 +1,218 @@
-//===- GPUMatmul.cpp - Matmuls tiled through workgroup memory -------------===//
+//===- GPUMatmul.cpp - Matrix products on a GPU ---------------------------===//
 //
-// A workgroup computes a square tile of the result. For each slab of the
-// reduced dimension, its threads copy both operands to workgroup memory, four
-// adjacent elements each, and then each thread updates a 4x4 block of sums.
+// One kernel holds several ways to cut the result into tasks, and picks by the
+// sizes of the call, so a recording serves them all. Large tiles reuse the most
+// data. Small ones, whose workers split the depth, fill the device when there
+// are few rows. With hardly any, the time is that of reading the right operand.
 //
 //===----------------------------------------------------------------------===//
 
-#include "GPUEmitter.h"
 #include "Kernel/Numerics.h"
+#include "Tiles.h"
 
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 
 namespace symshape {
 namespace {
 
-constexpr int64_t kTile = 64;
-constexpr int64_t kSlab = 16;
-constexpr int64_t kBlock = 4;
+/// A tile size is used if it gives this many tasks, about one for each
+/// multiprocessor of a large device.
+constexpr int64_t kEnoughTasks = 96;
+constexpr int64_t kMaxVectorRows = 4;
+
+struct TileShape {
+  int64_t side, depth;
+};
+/// Largest first. Two stages of each fit in 48 KiB, and one in 32 KiB.
+constexpr TileShape kTensorTiles[] = {{128, 32}, {64, 64}, {32, 128}};
+constexpr TileShape kScalarTiles[] = {{64, 16}, {32, 32}};
 
 class MatmulEmitter {
 public:
-  explicit MatmulEmitter(GPUEmitter &emitter);
+  explicit MatmulEmitter(GPUEmitter &emitter)
+      : emitter(emitter), kernel(emitter.kernel), indexing(emitter.indexing),
+        unit(emitter.getUnit()), matmul(*kernel.matmul),
+        rows(indexing.getExtent(matmul.row)),
+        columns(indexing.getExtent(matmul.column)),
+        depth(indexing.getExtent(matmul.step)),
+        left{matmul.lhs, matmul.row, matmul.step},
+        right{matmul.rhs, matmul.column, matmul.step} {}
 
   Expr emit();
 
 private:
   using Values = LoopEmitter::Values;
 
-  /// One operand, and its dimension of the result.
-  struct Side {
-    const Element &element;
-    /// The row or the column, and which tile of them the workgroup has.
-    Expr variable, tile;
-    /// Where this thread's block starts within the tile.
-    Expr block;
-    /// Indexed by position in the slab, then by position in the tile.
-    Value shared;
-
-    Expr getFirst() const { return tile * kTile + block; }
-  };
-
-  Expr createTileLoop(Expr variable, int64_t size);
-  Side createSide(const Element &element, Expr variable, Expr block);
-  Expr isInRange(Expr variable, Expr position);
-  bool isAdjacent(const Side &side, Expr along);
-  bool isVectorizable(const Side &side, Expr along);
-  void stage(const Side &side);
-  Values multiplySlab(ValueRange sums);
-  void storeBlock(ValueRange sums);
+  Expr createTileLoop(Expr extent, int64_t size) {
+    return indexing.createLoop(kernel.facts.simplify(ceilDiv(extent, size)));
+  }
+  void storeSum(Expr row, Expr column, Value sum);
+  Expr emitTiles(TileShape shape);
+  Expr emitVectors();
 
   GPUEmitter &emitter;
   Kernel &kernel;
   ElementIndexing &indexing;
+  MatrixUnit &unit;
   const Matmul &matmul;
-  Type type;
-  Side left, right;
-  Expr slab;
+  Expr rows, columns, depth;
+  MatrixSource left, right;
 };
 
-MatmulEmitter::MatmulEmitter(GPUEmitter &emitter)
-    : emitter(emitter), kernel(emitter.kernel), indexing(emitter.indexing),
-      matmul(*kernel.matmul), type(getElementTypeOrSelf(matmul.result.tensor)),
-      left(createSide(matmul.lhs, matmul.row,
-                      floorDiv(emitter.getThread(), kTile / kBlock) * kBlock)),
-      right(createSide(matmul.rhs, matmul.column,
-                       mod(emitter.getThread(), kTile / kBlock) * kBlock)),
-      slab(createTileLoop(matmul.step, kSlab)) {}
-
-Expr MatmulEmitter::createTileLoop(Expr variable, int64_t size) {
-  return indexing.createLoop(
-      kernel.facts.simplify(ceilDiv(indexing.getExtent(variable), size)));
-}
-
-MatmulEmitter::Side MatmulEmitter::createSide(const Element &element,
-                                              Expr variable, Expr block) {
-  return {element, variable, createTileLoop(variable, kTile), block,
-          emitter.allocateShared(kSlab * kTile, type)};
-}
-
-Expr MatmulEmitter::isInRange(Expr variable, Expr position) {
-  return lt(position, indexing.getExtent(variable));
-}
-
-bool MatmulEmitter::isAdjacent(const Side &side, Expr along) {
-  std::optional<Element> source = kernel.findInMemory(side.element);
-  if (!source || !along.isSymbol())
-    return false;
-  Expr stride = getStride(indexing.getOffset(*source), along);
-  return stride && stride.is(1);
-}
-
-/// Whether each group of four is aligned, and wholly in range or wholly out.
-bool MatmulEmitter::isVectorizable(const Side &side, Expr along) {
-  if (!isAdjacent(side, along))
-    return false;
-  Element source = *kernel.findInMemory(side.element);
-  return getElementTypeOrSelf(source.tensor).isF32() &&
-         kernel.facts.proves(logicalAnd(
-             eq(mod(indexing.getExtent(along), kBlock), 0),
-             eq(mod(indexing.getOffset(source) - along, kBlock), 0)));
-}
-
-void MatmulEmitter::stage(const Side &side) {
-  bool isAlongSlab = !isAdjacent(side, side.variable);
-  auto [across, group] =
-      divMod(emitter.getThread(),
-             kernel.constant((isAlongSlab ? kSlab : kTile) / kBlock));
-  // The position in the tile and in the slab of this thread's elements.
-  auto locate = [&, across = across, group = group](int64_t element) {
-    Expr along = group * kBlock + element;
-    return isAlongSlab ? std::pair(across, along) : std::pair(along, across);
-  };
-  auto loadOrZero = [&](int64_t element, Type loaded,
-                        function_ref<Value()> load) {
-    Expr position = side.tile * kTile + locate(element).first;
-    Expr step = slab * kSlab + locate(element).second;
-    Value exists = emitter.build(logicalAnd(isInRange(side.variable, position),
-                                            isInRange(matmul.step, step)));
-    return emitter.branch(exists, buildZero(emitter.builder(), loaded), [&] {
-      emitter.markDivergent();
-      emitter.bind(side.variable, emitter.build(position));
-      emitter.bind(matmul.step, emitter.build(step));
-      return Values{load()};
-    })[0];
-  };
-
-  Value four;
-  if (isVectorizable(side, isAlongSlab ? matmul.step : side.variable)) {
-    Element source = *kernel.findInMemory(side.element);
-    auto vectorType = VectorType::get(kBlock, type);
-    four = loadOrZero(0, vectorType, [&] {
-      return vector::LoadOp::create(
-          emitter.builder(), vectorType, emitter.getBuffer(source.tensor),
-          emitter.build(indexing.getOffset(source)), /*nontemporal=*/false,
-          llvm::MaybeAlign(kBlock * sizeof(float)));
-    });
-  }
-  for (int64_t element : llvm::seq(kBlock)) {
-    Value value =
-        four ? vector::ExtractOp::create(emitter.builder(), four, element)
-             : loadOrZero(element, type,
-                          [&] { return emitter.emit(side.element); });
-    auto [inTile, inSlab] = locate(element);
-    emitter.store(value, side.shared, inSlab * kTile + inTile);
-  }
-}
-
-LoopEmitter::Values MatmulEmitter::multiplySlab(ValueRange sums) {
-  Expr step = indexing.createLoop(kernel.constant(kSlab));
-  return emitter.loop(step, sums, [&](ValueRange carried) {
-    auto loadBlock = [&](const Side &side) {
-      return llvm::map_to_vector(llvm::seq(kBlock), [&](int64_t element) {
-        return emitter.load(side.shared, step * kTile + side.block + element);
-      });
-    };
-    Values rows = loadBlock(left), columns = loadBlock(right), next;
-    for (Value row : rows)
-      for (Value column : columns)
-        next.push_back(math::FmaOp::create(emitter.builder(), row, column,
-                                           carried[next.size()]));
-    return next;
+void MatmulEmitter::storeSum(Expr row, Expr column, Value sum) {
+  emitter.when(logicalAnd(lt(row, rows), lt(column, columns)), [&] {
+    emitter.markDivergent();
+    emitter.bind(matmul.row, emitter.build(row));
+    emitter.bind(matmul.column, emitter.build(column));
+    emitter.storeMatmul(sum);
   });
 }
 
-void MatmulEmitter::storeBlock(ValueRange sums) {
-  // A loop and a chain of selects keep the epilogue to one copy.
-  Expr element = indexing.createLoop(kernel.constant(kBlock * kBlock));
-  emitter.forEach(element, [&] {
-    Expr row = left.getFirst() + floorDiv(element, kBlock);
-    Expr column = right.getFirst() + mod(element, kBlock);
-    Expr exists = logicalAnd(isInRange(matmul.row, row),
-                             isInRange(matmul.column, column));
-    emitter.when(exists, [&] {
-      emitter.markDivergent();
-      emitter.bind(matmul.row, emitter.build(row));
-      emitter.bind(matmul.column, emitter.build(column));
-      Value sum = sums.front();
-      for (int64_t other : llvm::seq<int64_t>(1, kBlock * kBlock))
-        sum = arith::SelectOp::create(emitter.builder(),
-                                      emitter.build(eq(element, other)),
-                                      sums[other], sum);
-      emitter.storeMatmul(sum);
+Expr MatmulEmitter::emitTiles(TileShape shape) {
+  Stager stagers[] = {{emitter, left, shape.side, shape.depth},
+                      {emitter, right, shape.side, shape.depth}};
+  int64_t stages =
+      stagers[0].isAsynchronous || stagers[1].isAsynchronous ? 2 : 1;
+  int64_t stageSize = stagers[0].layout.getSize() + stagers[1].layout.getSize();
+  Value operands = emitter.reserveShared("operands", stages * stageSize,
+                                         getStorageType(unit.element));
+  Value scratch = emitter.reserveShared(
+      "sums", kLargeWorkgroup / unit.workerThreads * unit.size * unit.size,
+      unit.sum);
+  TileProduct product(emitter, shape.side, shape.side, shape.depth,
+                      /*maySplit=*/true);
+
+  Expr tiles[] = {createTileLoop(rows, shape.side),
+                  createTileLoop(columns, shape.side)};
+  auto getTile = [&](int side, Expr slab) {
+    SharedTile tile = stagers[side].layout;
+    tile.buffer = operands;
+    tile.base = mod(slab, stages) * stageSize +
+                (side == 0 ? 0 : stagers[0].layout.getSize());
+    return tile;
+  };
+  auto fetch = [&](int side, Expr slab) {
+    return stagers[side].fetch(getTile(side, slab), tiles[side] * shape.side,
+                               slab * shape.depth);
+  };
+
+  Shape loops = matmul.batch;
+  llvm::append_range(loops, tiles);
+  return emitter.forEachTask(loops, [&] {
+    Values first[] = {fetch(0, kernel.constant(0)),
+                      fetch(1, kernel.constant(0))},
+           inits = first[0];
+    llvm::append_range(
+        inits, llvm::concat<const Value>(first[1], product.buildZeros()));
+    size_t numFetched = first[0].size() + first[1].size();
+    // Vulkan's sums must pass through the loop at least once.
+    Expr slabs = max(ceilDiv(depth, shape.depth), kernel.constant(1));
+    Expr slab = indexing.createLoop(kernel.facts.simplify(slabs));
+    Values results = emitter.loop(slab, inits, [&](ValueRange carried) {
+      for (int side : {0, 1})
+        stagers[side].commit(
+            getTile(side, slab), tiles[side] * shape.side, slab * shape.depth,
+            carried.slice(side * first[0].size(), first[side].size()));
+      emitter.synchronize();
+      // The next slab loads while this one is multiplied.
+      Values next = emitter.branch(emitter.build(lt(slab + 1, slabs)),
+                                   carried.take_front(numFetched), [&] {
+                                     Values both = fetch(0, slab + 1);
+                                     both.append(fetch(1, slab + 1));
+                                     return both;
+                                   });
+      next.append(product.multiply(getTile(0, slab), getTile(1, slab),
+                                   carried.drop_front(numFetched)));
+      if (stages == 1)
+        emitter.synchronize();
+      return next;
     });
+    product.forEachSum(ValueRange(results).drop_front(numFetched), scratch,
+                       [&](Expr row, Expr column, Value sum) {
+                         storeSum(tiles[0] * shape.side + row,
+                                  tiles[1] * shape.side + column, sum);
+                       });
+  });
+}
+
+/// A workgroup takes a few columns, and the threads of each split its depth.
+Expr MatmulEmitter::emitVectors() {
+  RunReader weights(emitter, right), inputs(emitter, left);
+  if (!weights.isAlongDepth)
+    weights.width = 1;
+  int64_t width = weights.width, taken = weights.isAlongDepth ? 8 : 32,
+          splits = kLargeWorkgroup / taken;
+  if (!inputs.isAlongDepth || inputs.width != width)
+    inputs.width = 1;
+  int64_t numRows = kernel.facts.proves(le(rows, 1)) ? 1 : kMaxVectorRows;
+  Value scratch =
+      emitter.reserveShared("sums", numRows * kLargeWorkgroup, unit.sum);
+  Expr thread = emitter.getThread(), tile = createTileLoop(columns, taken);
+  Expr column =
+      weights.isAlongDepth ? floorDiv(thread, splits) : mod(thread, taken);
+  Expr split =
+      weights.isAlongDepth ? mod(thread, splits) : floorDiv(thread, taken);
+
+  Shape loops = matmul.batch;
+  loops.push_back(tile);
+  return emitter.forEachTask(loops, [&] {
+    Expr turn = createTileLoop(depth, splits * width);
+    Values sums = emitter.loop(
+        turn, Values(numRows, buildZero(emitter.builder(), unit.sum)),
+        [&](ValueRange carried) {
+          Expr step = (turn * splits + split) * width;
+          Values factors = weights.read(tile * taken + column, step, unit.sum),
+                 next(carried);
+          for (int64_t row : llvm::seq(numRows))
+            for (int64_t lane = 0; lane < width;)
+              for (Value input :
+                   inputs.read(kernel.constant(row), step + lane, unit.sum))
+                next[row] = math::FmaOp::create(emitter.builder(), input,
+                                                factors[lane++], next[row]);
+          return next;
+        });
+    for (int64_t row : llvm::seq(numRows))
+      emitter.store(sums[row], scratch,
+                    split * (numRows * taken) + column + row * taken);
+    emitter.synchronize();
+    emitter.when(lt(thread, numRows * taken), [&] {
+      Expr part = indexing.createLoop(kernel.constant(splits));
+      Value total = emitter.loop(
+          part, buildZero(emitter.builder(), unit.sum), [&](ValueRange sum) {
+            return Values{arith::AddFOp::create(
+                emitter.builder(), sum[0],
+                emitter.load(scratch, part * (numRows * taken) + thread))};
+          })[0];
+      storeSum(floorDiv(thread, taken), tile * taken + mod(thread, taken),
+               total);
+    });
+    emitter.synchronize();
   });
 }
 
 Expr MatmulEmitter::emit() {
-  Shape loops = matmul.batch;
-  loops.append({left.tile, right.tile});
-  return emitter.forEachTask(loops, [&] {
-    Values zeros(kBlock * kBlock, buildZero(emitter.builder(), type));
-    Value hasWork =
-        emitter.build(logicalAnd(isInRange(matmul.row, left.getFirst()),
-                                 isInRange(matmul.column, right.getFirst())));
-    storeBlock(emitter.loop(slab, zeros, [&](ValueRange sums) {
-      stage(left);
-      stage(right);
-      emitter.synchronize();
-      Values next =
-          emitter.branch(hasWork, sums, [&] { return multiplySlab(sums); });
-      emitter.synchronize();
-      return next;
-    }));
-  });
+  Expr tasks = kernel.constant(0),
+       isLeft = kernel.sizes.getContext().getBool(true);
+  auto addWay = [&](Expr fits, function_ref<Expr()> way) {
+    Expr isChosen = kernel.facts.simplify(logicalAnd(isLeft, fits));
+    isLeft = logicalAnd(isLeft, logicalNot(fits));
+    if (!kernel.facts.proves(logicalNot(isChosen)))
+      emitter.when(isChosen, [&] { tasks = select(isChosen, way(), tasks); });
+  };
+  addWay(le(rows, kMaxVectorRows), [&] { return emitVectors(); });
+  ArrayRef<TileShape> shapes =
+      unit.hasTensorCores() ? ArrayRef<TileShape>(kTensorTiles) : kScalarTiles;
+  for (TileShape shape : shapes.drop_back()) {
+    Expr count = indexing.getTripCount(matmul.batch) *
+                 ceilDiv(rows, shape.side) * ceilDiv(columns, shape.side);
+    addWay(logicalAnd(ge(count, kEnoughTasks),
+                      ge(min(rows, columns), shape.side / 2 + 1)),
+           [&] { return emitTiles(shape); });
+  }
+  addWay(isLeft, [&] { return emitTiles(shapes.back()); });
+  return tasks;
 }
 
 } // namespace

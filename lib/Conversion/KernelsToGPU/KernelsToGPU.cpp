@@ -5,6 +5,7 @@
 
 #include "symshape/Conversion/Passes.h"
 
+#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -14,16 +15,44 @@ namespace symshape {
 #define GEN_PASS_DEF_CONVERTKERNELSTOGPUPASS
 #include "symshape/Conversion/Passes.h.inc"
 
-static constexpr int64_t kLargeWorkgroup = 256;
 static constexpr int64_t kSmallWorkgroup = 64;
 /// Rows up to this length get a small workgroup.
 static constexpr int64_t kShortRow = 1024;
 /// Counts below this leave room in 32 bits for tile edges and loop steps.
 static constexpr int64_t kNarrowIndexLimit = int64_t{1} << 30;
 
-GPUEmitter::GPUEmitter(Kernel &kernel, gpu::GPUFuncOp function)
+/// The cooperative matrices of NVIDIA and AMD, and those of lavapipe.
+static constexpr GPUTarget kMatrixVariants[] = {{GPUAPI::Vulkan, 16, 32},
+                                                {GPUAPI::Vulkan, 8, 8}};
+
+Type getProductType(Kernel &kernel) {
+  if (isa<AttentionOp>(kernel.root))
+    return getElementTypeOrSelf(kernel.root->getResult(0));
+  if (!kernel.matmul)
+    return {};
+  Type type = getElementTypeOrSelf(kernel.matmul->lhs.tensor);
+  return type == getElementTypeOrSelf(kernel.matmul->rhs.tensor) ? type
+                                                                 : Type();
+}
+
+GPUEmitter::GPUEmitter(Kernel &kernel, gpu::GPUFuncOp function,
+                       GPUTarget target)
     : ElementEmitter(kernel, &function.front(), function.getArgument(0)),
-      function(function) {}
+      target(target), function(function) {}
+
+void GPUEmitter::chooseUnit() {
+  Type type = getProductType(kernel);
+  if (target.matrixSize != 0)
+    unit = createCooperativeUnit(*this, target.matrixSize, target.subgroupSize);
+  else if (target.api == GPUAPI::CUDA && type &&
+           (type.isF16() || type.isBF16()))
+    unit = createWarpUnit(*this, type);
+  else
+    unit = createScalarUnit(*this,
+                            getComputeType(getElementTypeOrSelf(
+                                kernel.matmul ? kernel.matmul->result.tensor
+                                              : kernel.root->getResult(0))));
+}
 
 void GPUEmitter::setWorkgroupSize(int64_t size) {
   workgroupSize = size;
@@ -38,6 +67,15 @@ Value GPUEmitter::allocateShared(int64_t count, Type element) {
                                           gpu::AddressSpace::Workgroup);
   return function.addWorkgroupAttribution(
       MemRefType::get(count, element, AffineMap(), space), function.getLoc());
+}
+
+Value GPUEmitter::reserveShared(StringRef name, int64_t count, Type element) {
+  Value &buffer = reserved[name];
+  if (!buffer)
+    buffer = allocateShared(count, element);
+  auto type = cast<MemRefType>(buffer.getType());
+  buffer.setType(type.clone(std::max(count, type.getNumElements())));
+  return buffer;
 }
 
 void GPUEmitter::synchronize() { gpu::BarrierOp::create(builder()); }
@@ -201,8 +239,10 @@ Expr GPUEmitter::emitLoops() {
           le(indexing.getExtent(kernel.orderedLoop), kSmallWorkgroup)))
     return emitLongScan();
   setWorkgroupSize(kLargeWorkgroup);
-  if (kernel.matmul)
-    return emitMatmul();
+  if (kernel.matmul || isa<AttentionOp>(kernel.root)) {
+    chooseUnit();
+    return kernel.matmul ? emitMatmul() : emitAttention();
+  }
   if (kernel.orderedLoop)
     return forEachOnOneThread(kernel.getLines(), [&] { storeLine(); });
   return forEachOnOneThread(kernel.loops, [&] { storeRoot(kernel.loops); });
@@ -282,10 +322,13 @@ struct ConvertKernelsToGPUPass
     : impl::ConvertKernelsToGPUPassBase<ConvertKernelsToGPUPass> {
   using Base::Base;
 
-  LoweredKernel lower(Kernel &kernel, OpBuilder &builder) {
+  /// Returns the module, and the number of its tasks.
+  std::pair<gpu::GPUModuleOp, Expr> buildVariant(Kernel &kernel,
+                                                 OpBuilder builder,
+                                                 GPUTarget target,
+                                                 const Twine &name) {
     Location loc = kernel.function.getLoc();
-    auto module =
-        gpu::GPUModuleOp::create(builder, loc, kernel.function.getName());
+    auto module = gpu::GPUModuleOp::create(builder, loc, name.str());
     builder.setInsertionPointToStart(module.getBody());
     auto function = gpu::GPUFuncOp::create(
         builder, loc, "main",
@@ -293,18 +336,39 @@ struct ConvertKernelsToGPUPass
     function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
                       builder.getUnitAttr());
 
-    GPUEmitter emitter(kernel, function);
-    LoweredKernel lowered{emitter.emitKernel(), ""};
-    if (detectCutLoops) {
+    GPUEmitter emitter(kernel, function, target);
+    Expr tasks = emitter.emitKernel();
+    if (detectCutLoops)
       emitter.emitCutLoopCheck();
-      lowered.extraCheck = "this Vulkan driver cuts long loops short; use a "
-                           "newer driver, or smaller inputs";
-    }
     gpu::ReturnOp::create(emitter.builder());
     module->setAttr(kIndexBitsAttr,
                     builder.getI32IntegerAttr(
                         fitsNarrowIndices(kernel, function) ? 32 : 64));
-    return lowered;
+    return {module, tasks};
+  }
+
+  LoweredKernel lower(Kernel &kernel, OpBuilder &builder) {
+    StringRef name = kernel.function.getName();
+    Expr tasks = buildVariant(kernel, builder, {api}, name).second;
+    // Any grid is valid, so variants use that of the general kernel.
+    if (Type type = getProductType(kernel);
+        api == GPUAPI::Vulkan && type && type.isF16())
+      for (GPUTarget target : kMatrixVariants)
+        buildVariant(kernel, builder, target,
+                     name + "_matrix" + Twine(target.matrixSize))
+            .first->setAttr(
+                kVariantAttr,
+                builder.getDictionaryAttr(
+                    {builder.getNamedAttr("of", builder.getStringAttr(name)),
+                     builder.getNamedAttr(
+                         "matrix_size",
+                         builder.getI64IntegerAttr(target.matrixSize)),
+                     builder.getNamedAttr(
+                         "subgroup_size",
+                         builder.getI64IntegerAttr(target.subgroupSize))}));
+    return {tasks, detectCutLoops ? "this Vulkan driver cuts long loops short; "
+                                    "use a newer driver, or smaller inputs"
+                                  : ""};
   }
 
   void runOnOperation() override {

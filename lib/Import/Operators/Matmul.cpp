@@ -10,15 +10,6 @@ using namespace mlir;
 
 namespace symshape {
 
-Tensor buildContraction(TensorBuilder &builder, int64_t numLoops,
-                        const Access &lhs, const Access &rhs,
-                        const Access &sums) {
-  DType compute = sums.tensor.dtype;
-  return builder.accumulate(numLoops, {lhs, rhs}, sums, [&](Body &x) {
-    return SmallVector{x[2] + x[0].to(compute) * x[1].to(compute)};
-  })[0];
-}
-
 Tensor buildLinear(TensorBuilder &builder, const Tensor &input,
                    const Tensor &weight, const Tensor *bias) {
   Tensor product = buildMatmul(

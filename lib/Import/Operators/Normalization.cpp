@@ -6,50 +6,6 @@ using namespace mlir;
 
 namespace symshape {
 
-/// The input less its maximum, and the sum of the exponentials of that.
-static std::pair<Tensor, Tensor> shiftAndSum(TensorBuilder &builder,
-                                             const Tensor &input, int64_t dim,
-                                             DType compute,
-                                             MaskedRow maskedRow) {
-  // A NaN reaches the result through the sum, so the maximum may skip it.
-  double least = maskedRow == MaskedRow::NaN ? -INFINITY
-                 : compute == DType::Float64
-                     ? std::numeric_limits<double>::lowest()
-                     : std::numeric_limits<float>::lowest();
-  Tensor peak = builder.reduce(input, dim, compute, least, [](Body &x) {
-    return x[1].apply<arith::MaxNumFOp>(x[0]);
-  });
-  Tensor shifted = builder.map({input, peak}, compute, compute,
-                               [](Body &x) { return x[0] - x[1]; });
-  Tensor total = builder.reduce(shifted, dim, compute, 0,
-                                [](Body &x) { return x[1] + exp(x[0]); });
-  return {shifted, total};
-}
-
-Tensor buildSoftmax(TensorBuilder &builder, const Tensor &input, int64_t dim,
-                    DType dtype, MaskedRow maskedRow) {
-  DType compute = getMathType(dtype);
-  auto [shifted, total] = shiftAndSum(builder, input, dim, compute, maskedRow);
-  Tensor scale = builder.map(Operand(total), compute, compute, [&](Body &x) {
-    Number zero = x[0].like(0), inverse = x[0].like(1) / x[0];
-    return maskedRow == MaskedRow::Zero ? where(x[0] == zero, zero, inverse)
-                                        : inverse;
-  });
-  return builder.map({shifted, scale}, compute, dtype,
-                     [](Body &x) { return exp(x[0]) * x[1]; });
-}
-
-Tensor buildLogSoftmax(TensorBuilder &builder, const Tensor &input, int64_t dim,
-                       DType dtype) {
-  DType compute = getMathType(dtype);
-  auto [shifted, total] =
-      shiftAndSum(builder, input, dim, compute, MaskedRow::NaN);
-  Tensor offset = builder.map(Operand(total), compute, compute,
-                              [](Body &x) { return log(x[0]); });
-  return builder.map({shifted, offset}, compute, dtype,
-                     [](Body &x) { return x[0] - x[1]; });
-}
-
 static Tensor invertDeviation(TensorBuilder &builder, const Call &call,
                               const Tensor &variance, DType compute) {
   Operand epsilon = compute == DType::Float64

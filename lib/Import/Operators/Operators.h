@@ -5,6 +5,8 @@
 
 #include "OperatorTable.h"
 
+#include "symshape/Builder/Layers.h"
+
 namespace symshape {
 
 void addActivationOperators(OperatorTable &table);
@@ -40,11 +42,6 @@ Lowering with(Function *function, Extra... extra) {
   };
 }
 
-/// Adds the products of two operands to `sums`, in the form that is compiled to
-/// a matmul kernel.
-Tensor buildContraction(TensorBuilder &builder, int64_t numLoops,
-                        const Access &lhs, const Access &rhs,
-                        const Access &sums);
 /// `torch.matmul` of two tensors of one dtype. The result has its math type.
 Tensor buildMatmul(TensorBuilder &builder, Tensor lhs, Tensor rhs);
 
@@ -54,17 +51,12 @@ Tensor buildLinear(TensorBuilder &builder, const Tensor &input,
 Tensor buildEinsum(TensorBuilder &builder, llvm::StringRef equation,
                    llvm::ArrayRef<Tensor> operands, DType dtype);
 
-/// What a softmax gives for a row in which all is minus infinity.
-enum class MaskedRow : uint8_t { NaN, Zero };
-Tensor buildSoftmax(TensorBuilder &builder, const Tensor &input, int64_t dim,
-                    DType dtype, MaskedRow maskedRow);
 /// These keep the reduced dimensions, and have the math type of `dtype`.
 Tensor buildLogSumExp(TensorBuilder &builder, const Tensor &input,
                       llvm::ArrayRef<int64_t> dims, DType dtype);
 Tensor buildNorm(TensorBuilder &builder, const Tensor &input, double order,
                  llvm::ArrayRef<int64_t> dims, DType dtype);
-Tensor buildLogSoftmax(TensorBuilder &builder, const Tensor &input, int64_t dim,
-                       DType dtype);
+
 /// The norm of `lhs - rhs + shift` along the last dimension, which is dropped.
 Tensor buildDistance(TensorBuilder &builder, const Tensor &lhs,
                      const Tensor &rhs, double order, double shift,

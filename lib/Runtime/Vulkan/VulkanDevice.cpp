@@ -7,114 +7,14 @@
 //===----------------------------------------------------------------------===//
 
 #include "Device.h"
-
-#define VK_NO_PROTOTYPES
-#include <vulkan/vulkan_raii.hpp>
+#include "PipelineCache.h"
 
 #include <map>
 #include <mutex>
+#include <utility>
 
 namespace symshape::runtime {
 namespace {
-
-namespace raii = vk::raii;
-using Features = vk::StructureChain<vk::PhysicalDeviceFeatures2,
-                                    vk::PhysicalDeviceVulkan11Features,
-                                    vk::PhysicalDeviceVulkan12Features>;
-
-//===----------------------------------------------------------------------===//
-// Choosing a device
-//===----------------------------------------------------------------------===//
-
-struct Instance {
-  Instance() : handle(nullptr) {
-    vk::ApplicationInfo application("symshape", 0, "symshape", 0,
-                                    VK_API_VERSION_1_2);
-    handle = raii::Instance(loader, vk::InstanceCreateInfo({}, &application));
-  }
-
-  /// Best first.
-  std::vector<raii::PhysicalDevice> getDevices() const {
-    std::vector<raii::PhysicalDevice> devices =
-        handle.enumeratePhysicalDevices();
-    using Type = vk::PhysicalDeviceType;
-    for (Type preferred : {Type::eIntegratedGpu, Type::eDiscreteGpu})
-      std::stable_partition(
-          devices.begin(), devices.end(), [&](const auto &device) {
-            return device.getProperties().deviceType == preferred;
-          });
-    return devices;
-  }
-
-  raii::Context loader;
-  raii::Instance handle;
-};
-
-std::string getName(const raii::PhysicalDevice &device) {
-  return device.getProperties().deviceName.data();
-}
-
-/// Turns on the features that the kernels declare. Returns the name of one that
-/// the device lacks, or null.
-const char *enableFeatures(const raii::PhysicalDevice &device,
-                           const Manifest &manifest, Features &enabled) {
-  if (device.getProperties().apiVersion < VK_API_VERSION_1_2)
-    return "Vulkan 1.2";
-  using Core = vk::PhysicalDeviceFeatures;
-  using V11 = vk::PhysicalDeviceVulkan11Features;
-  using V12 = vk::PhysicalDeviceVulkan12Features;
-  auto offered = device.getFeatures2<vk::PhysicalDeviceFeatures2, V11, V12>();
-  auto properties =
-      device.getProperties2<vk::PhysicalDeviceProperties2,
-                            vk::PhysicalDeviceSubgroupProperties,
-                            vk::PhysicalDeviceFloatControlsProperties>();
-  auto enableCore = [&](vk::Bool32 Core::*feature) {
-    return enabled.get().features.*feature = offered.get().features.*feature;
-  };
-  auto enable11 = [&](vk::Bool32 V11::*feature) {
-    return enabled.get<V11>().*feature = offered.get<V11>().*feature;
-  };
-  auto enable12 = [&](vk::Bool32 V12::*feature) {
-    return enabled.get<V12>().*feature = offered.get<V12>().*feature;
-  };
-  struct Capability {
-    uint32_t code;
-    const char *feature;
-    vk::Bool32 isOffered;
-  };
-  const Capability capabilities[] = {
-      {9, "shaderFloat16", enable12(&V12::shaderFloat16)},
-      {10, "shaderFloat64", enableCore(&Core::shaderFloat64)},
-      {11, "shaderInt64", enableCore(&Core::shaderInt64)},
-      {22, "shaderInt16", enableCore(&Core::shaderInt16)},
-      {39, "shaderInt8", enable12(&V12::shaderInt8)},
-      {63, "subgroup arithmetic",
-       static_cast<bool>(properties.get<vk::PhysicalDeviceSubgroupProperties>()
-                             .supportedOperations &
-                         vk::SubgroupFeatureFlagBits::eArithmetic)},
-      {4433, "storageBuffer16BitAccess",
-       enable11(&V11::storageBuffer16BitAccess)},
-      {4448, "storageBuffer8BitAccess",
-       enable12(&V12::storageBuffer8BitAccess)},
-      {4466, "shaderSignedZeroInfNanPreserveFloat32",
-       properties.get<vk::PhysicalDeviceFloatControlsProperties>()
-           .shaderSignedZeroInfNanPreserveFloat32}};
-  if (!enable12(&V12::bufferDeviceAddress))
-    return "bufferDeviceAddress";
-
-  // A module starts with five words of header, and then its capabilities.
-  constexpr uint32_t kOpCapability = 0x00020011;
-  for (const Kernel &kernel : manifest.kernels) {
-    const auto *words = reinterpret_cast<const uint32_t *>(kernel.spirv.data());
-    for (size_t at = 5;
-         at + 1 < kernel.spirv.size() / 4 && words[at] == kOpCapability;
-         at += 2)
-      for (const Capability &capability : capabilities)
-        if (capability.code == words[at + 1] && !capability.isOffered)
-          return capability.feature;
-  }
-  return nullptr;
-}
 
 //===----------------------------------------------------------------------===//
 // The device
@@ -143,8 +43,10 @@ private:
   friend class Recording;
   friend class VulkanQueue;
 
-  void open(const Manifest &manifest, std::string_view name);
-  uint32_t findMemoryType(uint32_t allowed, Visibility visibility) const;
+  /// Returns the forms of the kernels for the device that it picks.
+  std::vector<Variant> open(const Manifest &manifest, std::string_view name);
+  raii::DeviceMemory allocateMemory(vk::MemoryRequirements needs,
+                                    Visibility visibility) const;
 
   Instance instance;
   raii::PhysicalDevice physical = nullptr;
@@ -156,6 +58,8 @@ private:
   std::vector<raii::Pipeline> pipelines;
   uint32_t maxGroups = 0;
   vk::DeviceSize maxAllocation = 0;
+  mutable Buffer chunk;
+  mutable size_t chunkUsed = 0;
 };
 
 /// A command buffer, and the means to run it.
@@ -205,13 +109,14 @@ private:
   raii::Fence fence;
 };
 
-void VulkanDevice::open(const Manifest &manifest, std::string_view name) {
+std::vector<Variant> VulkanDevice::open(const Manifest &manifest,
+                                        std::string_view name) {
   std::string problems;
   for (raii::PhysicalDevice &candidate : instance.getDevices()) {
     if (getName(candidate).find(name) == std::string::npos)
       continue;
-    Features features;
-    const char *missing = enableFeatures(candidate, manifest, features);
+    Selection selection(instance, candidate, manifest);
+    const char *missing = selection.missing;
     std::vector<vk::QueueFamilyProperties> families =
         candidate.getQueueFamilyProperties();
     auto compute =
@@ -226,10 +131,9 @@ void VulkanDevice::open(const Manifest &manifest, std::string_view name) {
     family = compute - families.begin();
     float priority = 1;
     vk::DeviceQueueCreateInfo queues({}, family, 1, &priority);
-    device = raii::Device(
-        candidate, vk::DeviceCreateInfo({}, queues).setPNext(&features.get()));
+    device = raii::Device(candidate, selection.getCreateInfo(queues));
     physical = std::move(candidate);
-    return;
+    return selection.kernels;
   }
   throw std::runtime_error(
       "no Vulkan device" +
@@ -238,7 +142,7 @@ void VulkanDevice::open(const Manifest &manifest, std::string_view name) {
 }
 
 VulkanDevice::VulkanDevice(const Manifest &manifest, std::string_view name) {
-  open(manifest, name);
+  std::vector<Variant> kernels = open(manifest, name);
   queue = device.getQueue(family, 0);
   auto properties =
       physical.getProperties2<vk::PhysicalDeviceProperties2,
@@ -254,33 +158,37 @@ VulkanDevice::VulkanDevice(const Manifest &manifest, std::string_view name) {
                                 sizeof(abi::Address));
   layout = device.createPipelineLayout(
       vk::PipelineLayoutCreateInfo({}, {}, address));
-  for (const Kernel &kernel : manifest.kernels) {
-    raii::ShaderModule shader = device.createShaderModule(
-        {{},
-         kernel.spirv.size(),
-         reinterpret_cast<const uint32_t *>(kernel.spirv.data())});
-    pipelines.push_back(device.createComputePipeline(
-        nullptr, {{},
-                  {{}, vk::ShaderStageFlagBits::eCompute, *shader, "main"},
-                  *layout}));
-  }
+  pipelines = createPipelines(physical, device, *layout, kernels);
 }
 
-uint32_t VulkanDevice::findMemoryType(uint32_t allowed,
-                                      Visibility visibility) const {
+raii::DeviceMemory VulkanDevice::allocateMemory(vk::MemoryRequirements needs,
+                                                Visibility visibility) const {
   using Flag = vk::MemoryPropertyFlagBits;
-  vk::MemoryPropertyFlags needed, wanted = Flag::eDeviceLocal;
-  if (visibility == Visibility::Shared) {
+  vk::MemoryPropertyFlags needed;
+  if (visibility != Visibility::DeviceOnly)
     needed = Flag::eHostVisible | Flag::eHostCoherent;
-    wanted = needed | Flag::eHostCached;
-  }
+  vk::MemoryPropertyFlags wanted =
+      needed | (visibility == Visibility::Shared ? Flag::eHostCached
+                                                 : Flag::eDeviceLocal);
   vk::PhysicalDeviceMemoryProperties memory = physical.getMemoryProperties();
-  for (vk::MemoryPropertyFlags flags : {wanted, needed})
-    for (uint32_t type = 0; type < memory.memoryTypeCount; ++type)
-      if ((allowed >> type & 1) &&
-          (memory.memoryTypes[type].propertyFlags & flags) == flags)
-        return type;
-  throw std::runtime_error(getName(physical) + " has no suitable memory");
+  vk::MemoryAllocateFlagsInfo addressed(
+      vk::MemoryAllocateFlagBits::eDeviceAddress);
+  for (vk::MemoryPropertyFlags flags : {wanted, needed}) {
+    for (uint32_t type = 0; type < memory.memoryTypeCount; ++type) {
+      if (!(needs.memoryTypeBits >> type & 1) ||
+          (memory.memoryTypes[type].propertyFlags & flags) != flags)
+        continue;
+      // The part of a device's memory that the host can reach may be small.
+      try {
+        return device.allocateMemory({needs.size, type, &addressed});
+      } catch (const vk::OutOfDeviceMemoryError &) {
+        continue;
+      }
+    }
+  }
+  throw std::runtime_error("out of memory: " + getName(physical) +
+                           " cannot allocate " + std::to_string(needs.size) +
+                           " bytes");
 }
 
 Buffer VulkanDevice::allocate(size_t size, Visibility visibility) const {
@@ -295,20 +203,34 @@ Buffer VulkanDevice::allocate(size_t size, Visibility visibility) const {
        std::max<size_t>(size, abi::kAlignment),
        Usage::eStorageBuffer | Usage::eShaderDeviceAddress |
            Usage::eIndirectBuffer | Usage::eTransferSrc | Usage::eTransferDst});
-  vk::MemoryRequirements needs = allocation->buffer.getMemoryRequirements();
-  vk::MemoryAllocateFlagsInfo flags(vk::MemoryAllocateFlagBits::eDeviceAddress);
-  allocation->memory = device.allocateMemory(
-      {needs.size, findMemoryType(needs.memoryTypeBits, visibility), &flags});
+  allocation->memory =
+      allocateMemory(allocation->buffer.getMemoryRequirements(), visibility);
   allocation->buffer.bindMemory(*allocation->memory, 0);
-  void *host = visibility == Visibility::Shared
+  void *host = visibility != Visibility::DeviceOnly
                    ? allocation->memory.mapMemory(0, VK_WHOLE_SIZE)
                    : nullptr;
   return {device.getBufferAddress({*allocation->buffer}),
           static_cast<char *>(host), size, allocation};
 }
 
-Buffer VulkanDevice::upload(std::string_view data, bool) const {
-  Buffer target = allocate(data.size(), Visibility::DeviceOnly);
+Buffer VulkanDevice::upload(std::string_view data, bool isWritable) const {
+  // Small weights share allocations, of which a device may allow only 4096.
+  constexpr size_t kChunk = 4 << 20;
+  size_t offset = 0;
+  Buffer target;
+  if (isWritable || data.size() > kChunk / 4) {
+    target = allocate(data.size(), Visibility::DeviceOnly);
+  } else {
+    std::scoped_lock lock(queueMutex);
+    if (!chunk.owner || chunkUsed + data.size() > kChunk) {
+      chunk = allocate(kChunk, Visibility::DeviceOnly);
+      chunkUsed = 0;
+    }
+    offset = std::exchange(chunkUsed,
+                           chunkUsed + (data.size() / abi::kAlignment + 1) *
+                                           abi::kAlignment);
+    target = {chunk.address + offset, nullptr, data.size(), chunk.owner};
+  }
   if (data.empty())
     return target;
   Buffer staging = allocate(data.size(), Visibility::Shared);
@@ -316,7 +238,7 @@ Buffer VulkanDevice::upload(std::string_view data, bool) const {
   Commands commands(*this);
   commands.record([&](raii::CommandBuffer &buffer) {
     buffer.copyBuffer(getHandle(staging), getHandle(target),
-                      vk::BufferCopy(0, 0, data.size()));
+                      vk::BufferCopy(0, offset, data.size()));
   });
   commands.runAndWait();
   return target;
@@ -353,7 +275,7 @@ Recording::Recording(const VulkanDevice &device,
     : parameters(
           device.allocate(numSlots * sizeof(int64_t) +
                               numLaunches * sizeof(vk::DispatchIndirectCommand),
-                          Visibility::Shared)),
+                          Visibility::Upload)),
       commands(device) {
   commands.record([&](raii::CommandBuffer &buffer) {
     auto compute = vk::PipelineStageFlagBits::eComputeShader;
@@ -364,12 +286,14 @@ Recording::Recording(const VulkanDevice &device,
     size_t groups = numSlots * sizeof(int64_t);
     for (const Sequence *sequence : sequences) {
       for (const Launch &launch : *sequence) {
+        if (launch.waits && slots != parameters.address)
+          buffer.pipelineBarrier(compute, compute, {}, barrier, {}, {});
         buffer.bindPipeline(vk::PipelineBindPoint::eCompute,
                             *device.pipelines[launch.kernel]);
         buffer.pushConstants<abi::Address>(
             *device.layout, vk::ShaderStageFlagBits::eCompute, 0, slots);
         buffer.dispatchIndirect(getHandle(parameters), groups);
-        buffer.pipelineBarrier(compute, compute, {}, barrier, {}, {});
+
         slots += (launch.arguments.size() + 1) * sizeof(int64_t);
         groups += sizeof(vk::DispatchIndirectCommand);
       }

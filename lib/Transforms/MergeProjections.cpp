@@ -1,0 +1,207 @@
+//===- MergeProjections.cpp - One matmul for several weights --------------===//
+
+#include "DeadOps.h"
+
+#include "symshape/Analysis/OpClasses.h"
+#include "symshape/Analysis/SizeAnalysis.h"
+#include "symshape/Dialect/Elementwise.h"
+#include "symshape/Transforms/Passes.h"
+
+#include "mlir/Dialect/MLProgram/IR/MLProgram.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+
+namespace symshape {
+#define GEN_PASS_DEF_MERGEPROJECTIONSPASS
+#include "symshape/Transforms/Passes.h.inc"
+
+namespace {
+
+/// `x @ weight.T`, and perhaps one elementwise op on that.
+struct Projection {
+  Contraction contraction;
+  /// Of the shape [columns, depth].
+  ml_program::GlobalLoadConstOp weight;
+  linalg::GenericOp epilogue;
+
+  Value getResult() const {
+    return (epilogue ? epilogue : contraction.op)->getResult(0);
+  }
+};
+
+bool isViewedOnly(Value tensor) {
+  return llvm::all_of(tensor.getUses(), [](OpOperand &use) {
+    return getViewedOperand(use.getOwner()) == &use;
+  });
+}
+
+/// Whether the op is elementwise on its first operand, and on weights that vary
+/// along the columns alone.
+bool isEpilogue(linalg::GenericOp op) {
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  return op->getNumResults() == 1 && maps.front().isIdentity() &&
+         maps.back().isIdentity() && !op.hasIndexSemantics() &&
+         !op.payloadUsesValueFromOperand(op.getDpsInitOperand(0)) &&
+         isMemoryEffectFree(op) &&
+         llvm::all_of(
+             llvm::drop_begin(op.getDpsInputOperands()), [&](OpOperand *input) {
+               return input->get()
+                          .getDefiningOp<ml_program::GlobalLoadConstOp>() &&
+                      op.getMatchingIndexingMap(input) ==
+                          maps.front().getMinorSubMap(1);
+             });
+}
+
+std::optional<Projection> matchProjection(Operation *op) {
+  std::optional<Contraction> contraction = matchContraction(op);
+  if (!contraction || !contraction->batch.empty() ||
+      contraction->reduced.size() != 1)
+    return std::nullopt;
+  auto transpose = contraction->rhs->get().getDefiningOp<linalg::GenericOp>();
+  auto fill =
+      contraction->op.getDpsInits()[0].getDefiningOp<linalg::GenericOp>();
+  if (!transpose || !getViewedOperand(transpose) || !fill ||
+      !matchPattern(fill.getBody()->getTerminator()->getOperand(0),
+                    m_PosZeroFloat()))
+    return std::nullopt;
+  MLIRContext *context = op->getContext();
+  OpOperand *source = getViewedOperand(transpose);
+  Projection projection{
+      *contraction,
+      source->get().getDefiningOp<ml_program::GlobalLoadConstOp>(), nullptr};
+  if (!projection.weight || transpose.getNumLoops() != 2 ||
+      !transpose.getIndexingMapsArray().back().isIdentity() ||
+      transpose.getMatchingIndexingMap(source).compose(
+          contraction->op.getMatchingIndexingMap(contraction->rhs)) !=
+          AffineMap::getMultiDimMapWithTargets(
+              contraction->op.getNumLoops(),
+              {contraction->column, contraction->reduced[0]}, context))
+    return std::nullopt;
+  if (auto user = op->hasOneUse()
+                      ? dyn_cast<linalg::GenericOp>(*op->user_begin())
+                      : nullptr;
+      user && user->getOperand(0) == op->getResult(0) &&
+      !getViewedOperand(user) && isEpilogue(user))
+    projection.epilogue = user;
+  return isViewedOnly(projection.getResult()) ? std::optional(projection)
+                                              : std::nullopt;
+}
+
+bool doAlike(linalg::GenericOp lhs, linalg::GenericOp rhs) {
+  if (!lhs || !rhs)
+    return lhs == rhs;
+  return lhs.getIndexingMaps() == rhs.getIndexingMaps() &&
+         OperationEquivalence::isRegionEquivalentTo(
+             &lhs.getRegion(), &rhs.getRegion(),
+             OperationEquivalence::IgnoreLocations);
+}
+
+/// The weights, end to end along their first dimension.
+Value join(ImplicitLocOpBuilder &builder, ArrayRef<Value> weights) {
+  SmallVector<Value> loads =
+      llvm::map_to_vector(weights, [&](Value weight) -> Value {
+        return builder.clone(*weight.getDefiningOp())->getResult(0);
+      });
+  auto concat = tensor::ConcatOp::create(builder, 0, loads);
+  Value joined = concat.decomposeOperation(builder)->front();
+  concat.erase();
+  return joined;
+}
+
+void merge(ArrayRef<Projection> group, SizeAnalysis &sizes) {
+  const Projection &first = group.front();
+  linalg::GenericOp model = first.contraction.op;
+  ImplicitLocOpBuilder builder(model.getLoc(), model);
+  ExprBuilder exprs =
+      sizes.getBuilder(builder, model.getLoc(), sizes.getFacts(model));
+  Value weights =
+      join(builder, llvm::map_to_vector(group, [](Projection each) -> Value {
+             return each.weight;
+           }));
+  Shape shape = sizes.getShape(model.getResult(0));
+  shape.back() = sizes.getContext().getConstant(
+      cast<ShapedType>(weights.getType()).getDimSize(0));
+  auto widen = [&](linalg::GenericOp op) {
+    auto copy = cast<linalg::GenericOp>(builder.clone(*op));
+    OpBuilder::InsertionGuard position(builder);
+    builder.setInsertionPoint(copy);
+    Type element = getElementTypeOrSelf(op.getResult(0));
+    Value zeros = buildElementwise(
+        builder, op.getLoc(), {}, exprs.buildEmpty(shape, element),
+        [&](OpBuilder &body, ValueRange) {
+          return arith::ConstantOp::create(body, op.getLoc(),
+                                           body.getZeroAttr(element));
+        });
+    copy.getDpsInitOperand(0)->set(zeros);
+    copy.getResult(0).setType(cast<RankedTensorType>(zeros.getType()));
+    return copy;
+  };
+
+  linalg::GenericOp product = widen(model);
+  unsigned rhs = first.contraction.rhs->getOperandNumber();
+  SmallVector<AffineMap> maps = product.getIndexingMapsArray();
+  maps[rhs] = AffineMap::getMultiDimMapWithTargets(
+      product.getNumLoops(),
+      {first.contraction.column, first.contraction.reduced[0]},
+      builder.getContext());
+  product.setIndexingMapsAttr(builder.getAffineMapArrayAttr(maps));
+  product->setOperand(rhs, weights);
+  Value merged = product.getResult(0);
+  if (linalg::GenericOp epilogue = first.epilogue) {
+    SmallVector<Value> inputs{merged};
+    for (int64_t input : llvm::seq<int64_t>(1, epilogue.getNumDpsInputs()))
+      inputs.push_back(
+          join(builder, llvm::map_to_vector(group, [&](Projection each) {
+                 return each.epilogue->getOperand(input);
+               })));
+    linalg::GenericOp copy = widen(epilogue);
+    copy.getInputsMutable().assign(inputs);
+    merged = copy.getResult(0);
+  }
+
+  SmallVector<OpFoldResult> offsets(shape.size(), builder.getIndexAttr(0)),
+      strides(shape.size(), builder.getIndexAttr(1)),
+      extents = exprs.buildMixed(shape);
+  int64_t start = 0;
+  for (Projection each : group) {
+    int64_t columns = cast<ShapedType>(each.weight.getType()).getDimSize(0);
+    offsets.back() =
+        builder.getIndexAttr(std::exchange(start, start + columns));
+    extents.back() = builder.getIndexAttr(columns);
+    Value part = tensor::ExtractSliceOp::create(builder, merged, offsets,
+                                                extents, strides);
+    if (part.getType() != each.getResult().getType())
+      part = tensor::CastOp::create(builder, each.getResult().getType(), part);
+    each.getResult().replaceAllUsesWith(part);
+  }
+}
+
+struct MergeProjectionsPass
+    : impl::MergeProjectionsPassBase<MergeProjectionsPass> {
+  void runOnOperation() override {
+    llvm::MapVector<Value, SmallVector<Projection>> groups;
+    for (Operation &op : getOperation().getOps()) {
+      std::optional<Projection> projection = matchProjection(&op);
+      if (!projection)
+        continue;
+      SmallVector<Projection> &group =
+          groups[projection->contraction.lhs->get()];
+      if (group.empty() ||
+          (doAlike(group[0].contraction.op, projection->contraction.op) &&
+           doAlike(group[0].epilogue, projection->epilogue)))
+        group.push_back(*projection);
+    }
+    groups.remove_if([](const auto &entry) { return entry.second.size() < 2; });
+    if (groups.empty())
+      return;
+    SizeAnalysis sizes(getOperation());
+    for (const auto &[input, group] : groups)
+      merge(group, sizes);
+    eraseDeadOps(getOperation());
+  }
+};
+
+} // namespace
+} // namespace symshape

@@ -1,0 +1,136 @@
+"""Matmul and attention kernels, at the sizes where they change how they work."""
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from torch.export import Dim
+
+import symshape
+from support import assert_matches, call, export, save_program
+
+DTYPES = [torch.float32, torch.float16, torch.bfloat16]
+ANY = Dim("any")
+
+
+def draw(*shape):
+    """Small integers, whose products and sums are exact in every dtype's accumulator."""
+    return torch.randint(-2, 3, shape).float()
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("layout", ["linear", "columns", "unaligned"])
+def test_matmul(target, dtype, layout):
+    depth, columns = (43, 1021) if layout == "unaligned" else (136, 1024)
+
+    def multiply(x, weight, bias):
+        x, weight = x.to(dtype), weight.to(dtype)
+        product = x @ weight if layout == "columns" else F.linear(x, weight)
+        return ((product.float() + bias).relu(),)
+
+    shape = (depth, columns) if layout == "columns" else (columns, depth)
+    weight, bias = draw(*shape), draw(columns)
+    model = target.compile(export(multiply, [draw(9, depth), weight, bias], [{0: ANY}, None, None]))
+    for rows in (1, 3, 5, 0, 70, 390, 1430):
+        x = draw(rows, depth)
+        expected = (x @ (weight if layout == "columns" else weight.t())).to(dtype).float()
+        assert_matches(model(x, weight, bias), [(expected + bias).relu()])
+
+
+def test_half_matmul_with_every_size_dynamic(target):
+    def multiply(x, y):
+        return (x.mT @ y,)
+
+    batch, depth = Dim("batch"), Dim("depth")
+    sizes = [(batch, depth, Dim("rows")), (batch, depth, Dim("columns"))]
+    model = target.compile(export(multiply, [draw(2, 3, 4).half(), draw(2, 3, 5).half()], sizes))
+    for b, k, m, n in ((3, 300, 33, 17), (1, 0, 9, 9), (2, 7, 2, 70), (100, 5, 40, 33)):
+        x, y = draw(b, k, m).half(), draw(b, k, n).half()
+        assert_matches(model(x, y), [(x.float().mT @ y.float()).half()])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "depth", "channels", "mask"),
+    [
+        (torch.float32, 64, 64, "causal"),
+        (torch.float32, 20, 7, "bool"),
+        (torch.float32, 128, 128, "float"),
+        (torch.float16, 64, 64, "bool"),
+        (torch.float16, 128, 96, "causal"),
+        (torch.float16, 12, 12, "none"),
+        (torch.bfloat16, 32, 32, "float"),
+    ],
+)
+def test_attention(target, dtype, depth, channels, mask):
+    def attend(query, key, value, bias):
+        given = {"bool": bias > -1, "float": bias.to(dtype)}.get(mask)
+        operands = (x.to(dtype) for x in (query, key, value))
+        options = {"is_causal": mask == "causal", "enable_gqa": True}
+        return (F.scaled_dot_product_attention(*operands, given, **options).float(),)
+
+    def make_inputs(queries, keys):
+        # Whole blocks, and one whole row, are hidden.
+        bias = torch.randn(queries, keys).to(dtype).float().clamp(min=-2)
+        bias[:40, 60:] = bias[3:4] = -torch.inf
+        shapes = ((4, queries, depth), (2, keys, depth), (2, keys, channels))
+        return *(torch.randn(2, *shape).to(dtype).float() for shape in shapes), bias
+
+    rows, columns = Dim("queries"), Dim("keys")
+    sizes = [{2: rows}, {2: columns}, {2: columns}, (rows, columns)]
+    model = target.compile(export(attend, make_inputs(5, 6), sizes))
+    # The weights and the result are each rounded once.
+    tolerance = max(4 * torch.finfo(dtype).eps, 1e-4)
+    for lengths in ((1, 1), (1, 150), (7, 33), (70, 200), (100, 17), (3, 0)):
+        inputs = make_inputs(*lengths)
+        np.testing.assert_allclose(
+            *model(*inputs), *attend(*inputs), atol=tolerance, rtol=tolerance
+        )
+
+
+class Block(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.projections = torch.nn.ModuleList(torch.nn.Linear(32, n) for n in (32, 16, 16))
+        self.output = torch.nn.Linear(32, 32)
+        self.requires_grad_(False)
+
+    def forward(self, x):
+        heads = (layer(x).unflatten(-1, (-1, 8)).transpose(0, 1) for layer in self.projections)
+        mixed = F.scaled_dot_product_attention(*heads, is_causal=True, enable_gqa=True)
+        return (x + self.output(mixed.transpose(0, 1).flatten(1)),)
+
+
+def export_block(block):
+    return torch.export.export(block, (torch.ones(5, 32),), dynamic_shapes=({0: ANY},))
+
+
+def test_self_attention_takes_three_launches(tmp_path):
+    printed = call(
+        "shape-compile", save_program(export_block(Block()), tmp_path), "--emit=gpu"
+    ).stdout
+    assert printed.partition("func.func @main")[2].partition("return")[0].count("dispatch") == 3
+
+
+def test_a_thousand_shapes_record_once_and_allocate_nothing(target):
+    block = Block()
+    model = target.compile(export_block(block))
+    model(torch.ones(40, 32))
+    warm = model.count()
+    for number in range(1000):
+        x = torch.randn(number * 7 % 41, 32)
+        results = model(x)
+        if number % 50 == 0:
+            assert_matches(results, block(x))
+    assert model.count().allocations == warm.allocations
+    assert model.count().recordings == warm.recordings == ("cpu" not in target.flag)
+
+
+def test_vulkan_pipelines_are_cached_on_disk(tmp_path, monkeypatch):
+    monkeypatch.setenv("SYMSHAPE_CACHE", str(tmp_path))
+    block, x = Block(), torch.randn(9, 32)
+    symshape.compile(export_block(block), "vulkan", output=tmp_path / "block.symx")
+    (cache,) = (tmp_path / "pipelines").iterdir()
+    whole = cache.read_bytes()
+    cache.write_bytes(whole[:-3])
+    assert_matches(symshape.load(tmp_path / "block.symx")(x), block(x))
+    assert cache.read_bytes() == whole
