@@ -169,7 +169,7 @@ def test_the_runtime_needs_no_compiler_and_no_vulkan():
 def test_the_demo():
     result = call(sys.executable, ROOT / "docs/examples/demo.py")
     assert result.returncode == 0, result.stderr
-    assert result.stdout.count("guard ids.shape[1] <= 512") == 2
+    assert result.stdout.count("    ids.shape[1] <= 512: ") == 2
 
 
 def test_weights_are_not_copied_while_compiling(tmp_path):
