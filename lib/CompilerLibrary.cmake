@@ -13,7 +13,7 @@ endif()
 if(TARGET MLIR AND TARGET LLVM)
   target_link_libraries(SymShapeMLIR INTERFACE MLIR LLVM)
 else()
-  llvm_map_components_to_libnames(llvm_libraries native passes)
+  llvm_map_components_to_libnames(llvm_libraries native NVPTX passes)
   target_link_libraries(SymShapeMLIR INTERFACE ${MLIR_ALL_LIBS} ${llvm_libraries})
 endif()
 

@@ -1,5 +1,6 @@
 symshape_compiler_library(SymShapeConversion
-  GPUToVulkan/Elementary.cpp
+  GPUMath/Elementary.cpp
+  GPUToNVVM/GPUToNVVM.cpp
   GPUToVulkan/GPUToVulkan.cpp
   GPUToVulkan/VulkanMath.cpp
   HostToLLVM/Dependences.cpp
@@ -15,6 +16,7 @@ symshape_compiler_library(SymShapeConversion
   KernelsToGPU/KernelsToGPU.cpp
   KernelsToVector/KernelsToVector.cpp
   KernelsToVector/VectorMatmul.cpp
+  LLVMCommon/BufferAt.cpp
   SymShapeToLinalg/SymShapeToLinalg.cpp
   USES SymShapeAnalysis SymShapeBuilder)
 target_include_directories(SymShapeConversion PRIVATE .)

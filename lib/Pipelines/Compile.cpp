@@ -8,6 +8,8 @@
 #include "symshape/Conversion/Passes.h"
 #include "symshape/Pipelines/Pipelines.h"
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 #include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -90,6 +92,16 @@ llvm::Error Packager::takeWeight(json::Object &weight) {
 
 llvm::Error Packager::takeKernel(json::Object &kernel) {
   StringRef name = *kernel.getString("name");
+  if (auto source = symbols.lookup<gpu::GPUModuleOp>(name)) {
+    llvm::Expected<std::string> ptx = buildPTX(source);
+    if (!ptx)
+      return ptx.takeError();
+    kernel["ptx"] = writer.addSection(owned.emplace_back(std::move(*ptx)));
+    kernel["threads"] = source.lookupSymbol(name)
+                            ->getAttrOfType<DenseI32ArrayAttr>(
+                                NVVM::NVVMDialect::getMaxntidAttrName())[0];
+    return llvm::Error::success();
+  }
   SmallVector<uint32_t> words;
   if (failed(spirv::serialize(symbols.lookup<spirv::ModuleOp>(name), words)))
     return llvm::createStringError("cannot serialize the kernel @" + name);
@@ -105,12 +117,12 @@ llvm::Error Packager::run(StringRef path) {
   for (json::Value &weight : *manifest.getArray("weights"))
     if (llvm::Error error = takeWeight(*weight.getAsObject()))
       return error;
-  if (options.target == Target::Vulkan)
+  if (options.target != Target::CPU)
     for (json::Value &kernel : *manifest.getArray("kernels"))
       if (llvm::Error error = takeKernel(*kernel.getAsObject()))
         return error;
   for (Operation &op : llvm::make_early_inc_range(*module.getBody()))
-    if (isa<ml_program::GlobalOp, spirv::ModuleOp>(op))
+    if (isa<gpu::GPUModuleOp, ml_program::GlobalOp, spirv::ModuleOp>(op))
       op.erase();
 
   Processor processor = cantFail(chooseProcessor(options));
@@ -119,7 +131,7 @@ llvm::Error Packager::run(StringRef path) {
     return library.takeError();
   manifest["library"] = writer.addSection(*library);
   manifest["cpu"] = processor.name;
-  manifest["target"] = options.target == Target::CPU ? "cpu" : "vulkan";
+  manifest["target"] = options.target == Target::CPU ? "cpu" : options.target == Target::Vulkan ? "vulkan" : "cuda";
   if (!options.externalWeights.empty())
     if (llvm::Error error =
             writer.writeExternalWeights(options.externalWeights))
@@ -159,9 +171,15 @@ LogicalResult lowerTo(ModuleOp module, Stage stage,
   case Stage::SPIRV:
     buildVulkanPipeline(passes);
     break;
+  case Stage::PTX:
+    buildNVVMPipeline(passes);
+    break;
   case Stage::LLVM:
     if (options.target == Target::Vulkan) {
       buildVulkanPipeline(passes);
+      buildHostPipeline(passes);
+    } else if (options.target == Target::CUDA) {
+      buildNVVMPipeline(passes);
       buildHostPipeline(passes);
     } else {
       CPUPipelineOptions cpu;
@@ -171,6 +189,16 @@ LogicalResult lowerTo(ModuleOp module, Stage stage,
     break;
   }
   return passes.run(module);
+}
+
+LogicalResult printPTX(ModuleOp module, raw_ostream &os) {
+  for (auto kernel : module.getOps<gpu::GPUModuleOp>()) {
+    llvm::Expected<std::string> ptx = buildPTX(kernel);
+    if (!ptx)
+      return report(module, ptx.takeError());
+    os << *ptx;
+  }
+  return success();
 }
 
 std::string getExplanation(ModuleOp module) {

@@ -4,6 +4,7 @@
 
 #include "lld/Common/Driver.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/Config/Targets.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -48,10 +49,11 @@ Expected<Processor> chooseProcessor(const CompileOptions &options) {
 }
 
 static void optimize(Module &module, TargetMachine &machine) {
-  // Kernels are vectorized and tiled already.
+  // Kernels are vectorized and tiled already. A GPU needs unrolled loops to
+  // overlap its loads.
   PipelineTuningOptions tuning;
-  tuning.LoopVectorization = tuning.SLPVectorization = tuning.LoopUnrolling =
-      false;
+  tuning.LoopVectorization = tuning.SLPVectorization = false;
+  tuning.LoopUnrolling = machine.getTargetTriple().isNVPTX();
   PassBuilder builder(&machine, tuning);
   LoopAnalysisManager loops;
   FunctionAnalysisManager functions;
@@ -98,17 +100,17 @@ static Expected<std::string> link(StringRef object) {
   return (*library)->getBuffer().str();
 }
 
-Expected<std::string> buildSharedLibrary(mlir::ModuleOp source,
-                                         const Processor &processor) {
-  InitializeNativeTarget();
-  InitializeNativeTargetAsmPrinter();
-  Triple triple(sys::getProcessTriple());
+/// `adjust` sees each function before it is optimized.
+static Expected<std::string> generate(mlir::Operation *source,
+                                      const Triple &triple, StringRef processor,
+                                      StringRef features, CodeGenFileType type,
+                                      function_ref<void(Function &)> adjust) {
   std::string problem;
   const llvm::Target *target = TargetRegistry::lookupTarget(triple, problem);
   if (!target)
     return createStringError(problem);
   std::unique_ptr<TargetMachine> machine(target->createTargetMachine(
-      triple, processor.name, "", TargetOptions(), Reloc::PIC_));
+      triple, processor, features, TargetOptions(), Reloc::PIC_));
 
   LLVMContext context;
   std::unique_ptr<Module> module =
@@ -118,19 +120,42 @@ Expected<std::string> buildSharedLibrary(mlir::ModuleOp source,
   module->setTargetTriple(triple);
   module->setDataLayout(machine->createDataLayout());
   for (Function &function : *module)
-    if (!function.isDeclaration())
-      for (StringRef attribute :
-           {"prefer-vector-width", "min-legal-vector-width"})
-        function.addFnAttr(attribute, std::to_string(processor.vectorBits));
+    if (!function.isDeclaration() && adjust)
+      adjust(function);
   optimize(*module, *machine);
 
-  SmallString<0> object;
-  raw_svector_ostream os(object);
+  SmallString<0> code;
+  raw_svector_ostream os(code);
   legacy::PassManager codegen;
-  machine->addPassesToEmitFile(codegen, os, nullptr,
-                               CodeGenFileType::ObjectFile);
+  machine->addPassesToEmitFile(codegen, os, nullptr, type);
   codegen.run(*module);
-  return link(object);
+  return std::string(code);
+}
+
+Expected<std::string> buildSharedLibrary(mlir::ModuleOp source,
+                                         const Processor &processor) {
+  InitializeNativeTarget();
+  InitializeNativeTargetAsmPrinter();
+  Expected<std::string> object = generate(
+      source, Triple(sys::getProcessTriple()), processor.name, "",
+      CodeGenFileType::ObjectFile, [&](Function &function) {
+        for (StringRef attribute :
+             {"prefer-vector-width", "min-legal-vector-width"})
+          function.addFnAttr(attribute, std::to_string(processor.vectorBits));
+      });
+  return object ? link(*object) : object.takeError();
+}
+
+Expected<std::string> buildPTX(mlir::Operation *source) {
+#if LLVM_HAS_NVPTX_TARGET
+  LLVMInitializeNVPTXTargetInfo();
+  LLVMInitializeNVPTXTarget();
+  LLVMInitializeNVPTXTargetMC();
+  LLVMInitializeNVPTXAsmPrinter();
+#endif
+  // PTX 7.8 needs a driver of release 520 or later.
+  return generate(source, Triple("nvptx64-nvidia-cuda"), "sm_80", "+ptx78",
+                  CodeGenFileType::AssemblyFile, nullptr);
 }
 
 } // namespace symshape

@@ -21,6 +21,10 @@ llvm::Expected<Processor> chooseProcessor(const CompileOptions &options);
 llvm::Expected<std::string> buildSharedLibrary(mlir::ModuleOp module,
                                                const Processor &processor);
 
+/// PTX for compute capability 8.0 and later, from a `gpu.module` of only the
+/// NVVM and LLVM dialects.
+llvm::Expected<std::string> buildPTX(mlir::Operation *module);
+
 } // namespace symshape
 
 #endif // SYMSHAPE_LIB_PIPELINES_NATIVECODE_H

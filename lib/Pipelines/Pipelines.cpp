@@ -23,7 +23,9 @@
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
@@ -70,21 +72,31 @@ static void buildMemoryPlan(OpPassManager &passes) {
   passes.addPass(createCSEPass());
 }
 
-void buildGPUPipeline(OpPassManager &passes) {
+static void buildGPUKernels(OpPassManager &passes,
+                            const ConvertKernelsToGPUPassOptions &options) {
   buildCheckPipeline(passes);
   buildFusion(passes);
   passes.addPass(createKeepSizesOnDevicePass());
   passes.addPass(createSymbolDCEPass());
-  passes.addPass(createConvertKernelsToGPUPass({/*detectCutLoops=*/true}));
+  passes.addPass(createConvertKernelsToGPUPass(options));
   OpPassManager &kernel = passes.nest<gpu::GPUModuleOp>();
   kernel.addPass(createCanonicalizerPass());
   kernel.addPass(createLoopInvariantCodeMotionPass());
   buildMemoryPlan(passes);
 }
 
+void buildGPUPipeline(OpPassManager &passes) {
+  buildGPUKernels(passes, {/*detectCutLoops=*/true});
+}
+
 void buildVulkanPipeline(OpPassManager &passes) {
   buildGPUPipeline(passes);
   passes.addPass(createConvertGPUToVulkanPass());
+}
+
+void buildNVVMPipeline(OpPassManager &passes) {
+  buildGPUKernels(passes, {});
+  passes.addPass(createConvertGPUToNVVMKernelsPass());
 }
 
 void buildCPUPipeline(OpPassManager &passes,
@@ -119,7 +131,9 @@ void registerDialects(DialectRegistry &registry) {
   registerAllDialects(registry);
   registerAllExtensions(registry);
   registerBuiltinDialectTranslation(registry);
+  registerGPUDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
+  registerNVVMDialectTranslation(registry);
   registry.insert<SymShapeDialect>();
 }
 
@@ -132,6 +146,9 @@ void registerPasses() {
   PassPipelineRegistration<>("symshape-to-vulkan",
                              "Compiles Linalg on tensors to SPIR-V for Vulkan",
                              buildVulkanPipeline);
+  PassPipelineRegistration<>("symshape-to-nvvm",
+                             "Compiles Linalg on tensors to NVVM for CUDA",
+                             buildNVVMPipeline);
   PassPipelineRegistration<CPUPipelineOptions>(
       "symshape-to-llvm",
       "Compiles Linalg on tensors to the LLVM dialect, for a CPU",

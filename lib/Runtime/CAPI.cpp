@@ -37,6 +37,8 @@ const char *symshapeListDevices() {
   list = describeCPU();
   if (catchErrors([] { list += describeVulkanDevices(); }) != SymShapeSuccess)
     list += "vulkan: none (" + lastError + ")\n";
+  if (catchErrors([] { list += describeCUDADevices(); }) != SymShapeSuccess)
+    list += "cuda: none (" + lastError + ")\n";
   return list.c_str();
 }
 

@@ -7,12 +7,15 @@ add_library(SymShapeRuntime SHARED
   Context.cpp
   CPU/CPUDevice.cpp
   CPU/ThreadPool.cpp
+  CUDA/CUDADevice.cpp
+  CUDA/Driver.cpp
   MappedFile.cpp
   Manifest.cpp
   Model.cpp
   NativeLibrary.cpp
   Operators.cpp
   Pool.cpp
+  RecordingQueue.cpp
   Views.cpp
   Vulkan/VulkanDevice.cpp)
 set_target_properties(SymShapeRuntime PROPERTIES

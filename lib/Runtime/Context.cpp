@@ -83,6 +83,10 @@ void Context::onLaunch(int64_t number) {
   if (mode != Mode::Run)
     return;
   const Sequence &sequence = manifest.sequences[number];
+  if (!hasLaunched)
+    for (const BoundInput &input : boundInputs)
+      if (input.stagedBytes != 0)
+        queue->send(input.staged, input.stagedBytes);
   hasLaunched = isBusy = true;
   firstOpenCheck = std::min(firstOpenCheck, sequence.front().firstCheck);
   endOpenCheck = std::max(endOpenCheck, sequence.back().endCheck);
@@ -149,7 +153,8 @@ void Context::bindInput(size_t number, const SymShapeTensor &tensor) {
   size_t bytes = checkType(input, tensor);
   int64_t itemBytes = input.type.dtype->bytes;
   char *start = static_cast<char *>(tensor.data) + tensor.offset * itemBytes;
-  auto &[view, staged] = boundInputs[number];
+  auto &[view, staged, stagedBytes] = boundInputs[number];
+  stagedBytes = 0;
   if (writesInputs || tensor.strides || !device.sharesHostMemory())
     view.assign(tensor, itemBytes);
 
@@ -162,6 +167,7 @@ void Context::bindInput(size_t number, const SymShapeTensor &tensor) {
     } else {
       slot = static_cast<int64_t>(reserve(staged, bytes, Visibility::Upload));
       view.copyTo(staged.host);
+      stagedBytes = bytes;
     }
   }
   inputSlots.insert(inputSlots.end(), tensor.shape, tensor.shape + tensor.rank);

@@ -28,6 +28,7 @@ private:
     /// Set if the model writes to any input, or cannot use this one as it is.
     View view;
     Buffer staged;
+    size_t stagedBytes = 0;
   };
   struct Output {
     std::vector<int64_t> shape;

@@ -31,6 +31,9 @@ class Queue {
 public:
   virtual ~Queue() = default;
 
+  /// Comes before the first launch that reads an `Upload` buffer, once the
+  /// host has filled that many bytes of it.
+  virtual void send(const Buffer &buffer, size_t size) {}
   /// May return before the kernels have run, but is done with `values`.
   /// `status` is the address of the first `CheckStatus`.
   virtual void launch(const Sequence &sequence, const int64_t *values,
@@ -73,6 +76,11 @@ std::string describeCPU();
 std::unique_ptr<Device> createVulkanDevice(const Manifest &manifest,
                                            std::string_view name);
 std::string describeVulkanDevices();
+
+/// Takes the first usable device whose name contains `name`.
+std::unique_ptr<Device> createCUDADevice(const Manifest &manifest,
+                                         std::string_view name);
+std::string describeCUDADevices();
 
 } // namespace symshape::runtime
 

@@ -145,10 +145,13 @@ Manifest::Manifest(const MappedFile &file) try {
     return Check{entry.at("reason"), entry.at("condition"),
                  entry.at("subjects"), entry.at("chooses")};
   });
-  for (const json &kernel : root.at("kernels"))
-    kernels.push_back({kernel.at("name"), kernel.contains("spirv")
-                                              ? readSection(kernel["spirv"])
-                                              : std::string_view()});
+  kernels = readEach(root.at("kernels"), [&](const json &entry) {
+    auto readCode = [&](const char *key) {
+      return entry.contains(key) ? readSection(entry[key]) : std::string_view();
+    };
+    return Kernel{entry.at("name"), readCode("spirv"), readCode("ptx"),
+                  entry.value("threads", 0U)};
+  });
 } catch (const json::exception &error) {
   throw std::runtime_error(file.getPath() + " is damaged: " + error.what());
 }

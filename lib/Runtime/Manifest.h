@@ -95,6 +95,9 @@ struct OperatorCall {
 struct Kernel {
   std::string name;
   std::string_view spirv;
+  std::string_view ptx;
+  /// The size of a CUDA block.
+  unsigned threads = 0;
 };
 
 /// Refers to the bytes of the file that it was read from.

@@ -22,10 +22,16 @@ Model::Model(const std::string &path, const SymShapeLoadOptions &options)
                                "compile it with --external-weights");
     manifest.resolveWeights(weightsFile.emplace(options.weights));
   }
-  device =
-      manifest.target == "cpu"
-          ? createCPUDevice(manifest, library)
-          : createVulkanDevice(manifest, options.device ? options.device : "");
+  std::string_view name = options.device ? options.device : "";
+  if (manifest.target == "cpu")
+    device = createCPUDevice(manifest, library);
+  else if (manifest.target == "vulkan")
+    device = createVulkanDevice(manifest, name);
+  else if (manifest.target == "cuda")
+    device = createCUDADevice(manifest, name);
+  else
+    throw std::runtime_error(path + " is for the unknown target '" +
+                             manifest.target + "'");
   for (const Weight &weight : manifest.weights) {
     if (!weight.data)
       throw std::runtime_error(path + " was compiled without its weights; give "

@@ -30,7 +30,8 @@ struct Options {
       "target", cl::desc("Where the kernels run"), cl::init(Target::CPU),
       cl::values(
           clEnumValN(Target::CPU, "cpu", "The host's cores (the default)"),
-          clEnumValN(Target::Vulkan, "vulkan", "A Vulkan 1.2 device")),
+          clEnumValN(Target::Vulkan, "vulkan", "A Vulkan 1.2 device"),
+          clEnumValN(Target::CUDA, "cuda", "An NVIDIA GPU, Ampere or later")),
       cl::cat(category)};
   cl::opt<std::string> cpu{
       "cpu", cl::value_desc("level"),
@@ -90,6 +91,7 @@ struct Options {
                      "Checked, in upstream dialects only"),
           clEnumValN(Stage::GPU, "gpu", "Launches and gpu.func kernels"),
           clEnumValN(Stage::SPIRV, "spirv", "Launches and SPIR-V kernels"),
+          clEnumValN(Stage::PTX, "ptx", "The CUDA kernels, one after another"),
           clEnumValN(Stage::LLVM, "llvm", "In the LLVM dialect")),
       cl::cat(category)};
 };
@@ -219,9 +221,16 @@ int main(int argc, char **argv) {
   std::string output = options.output;
   if (!stopsEarly)
     return !output.empty() && failed(writeModel(*module, output, compile));
+  std::string ptx;
+  llvm::raw_string_ostream ptxStream(ptx);
+  if (options.emit == Stage::PTX && failed(printPTX(*module, ptxStream)))
+    return EXIT_FAILURE;
   llvm::Error error =
       llvm::writeToOutput(output.empty() ? "-" : output, [&](raw_ostream &os) {
-        module->print(os);
+        if (options.emit == Stage::PTX)
+          os << ptx;
+        else
+          module->print(os);
         return llvm::Error::success();
       });
   return error ? fail(toString(std::move(error))) : EXIT_SUCCESS;

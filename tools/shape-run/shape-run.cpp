@@ -145,7 +145,7 @@ int main(int argc, char **argv) try {
       "--weights", options.weights,
       "The safetensors file of a model compiled with --external-weights");
   app.add_option("--device", options.device,
-                 "Part of the name of a Vulkan device");
+                 "Part of the name of a Vulkan or CUDA device");
   app.add_option("--threads", options.threads,
                  "CPU threads; by default, one for each core");
   app.add_flag("--benchmark", options.benchmark,

@@ -71,6 +71,24 @@ def ConvertGPUToVulkanPass : Pass<"convert-gpu-to-vulkan", "::mlir::ModuleOp"> {
                            "::mlir::vector::VectorDialect"];
 }
 
+def ConvertGPUToNVVMKernelsPass
+    : Pass<"convert-gpu-to-nvvm-kernels", "::mlir::ModuleOp"> {
+  let summary = "Lowers each gpu.module to the NVVM and LLVM dialects, for CUDA";
+  let description = [{
+    Takes the kernels of `convert-kernels-to-gpu`. Unlike upstream's
+    `convert-gpu-to-nvvm`, it calls nothing in libdevice. Each kernel gets the
+    name of its module and a second argument, the address of its number of
+    tasks. Blocks past that number return at once, so one grid serves all shapes.
+  }];
+  let dependentDialects = ["::mlir::cf::ControlFlowDialect",
+                           "::mlir::LLVM::LLVMDialect",
+                           "::mlir::memref::MemRefDialect",
+                           "::mlir::NVVM::NVVMDialect",
+                           "::mlir::scf::SCFDialect",
+                           "::mlir::ub::UBDialect",
+                           "::mlir::vector::VectorDialect"];
+}
+
 def ConvertHostToLLVMPass : Pass<"convert-host-to-llvm", "::mlir::ModuleOp"> {
   let summary = "Turns host functions into calls to the runtime";
   let description = [{

@@ -9,8 +9,8 @@
 
 namespace symshape {
 
-enum class Target : uint8_t { CPU, Vulkan };
-enum class Stage : uint8_t { SymShape, Linalg, GPU, SPIRV, LLVM };
+enum class Target : uint8_t { CPU, Vulkan, CUDA };
+enum class Stage : uint8_t { SymShape, Linalg, GPU, SPIRV, PTX, LLVM };
 
 struct CompileOptions {
   Target target = Target::CPU;
@@ -28,6 +28,9 @@ struct CompileOptions {
 /// Lowers the module in place, as far as `stage`.
 mlir::LogicalResult lowerTo(mlir::ModuleOp module, Stage stage,
                             const CompileOptions &options);
+
+/// For a module at `Stage::PTX`: prints each kernel.
+mlir::LogicalResult printPTX(mlir::ModuleOp module, llvm::raw_ostream &os);
 
 /// For a module at the last stage: its symbols, guards, versions and memory.
 std::string getExplanation(mlir::ModuleOp module);

@@ -30,10 +30,13 @@ void buildCheckPipeline(mlir::OpPassManager &passes);
 void buildGPUPipeline(mlir::OpPassManager &passes);
 /// Ends with a host function on memrefs, and a `spirv.module` for each kernel.
 void buildVulkanPipeline(mlir::OpPassManager &passes);
+/// Ends with a host function on memrefs, and each `gpu.module` in the NVVM and
+/// LLVM dialects.
+void buildNVVMPipeline(mlir::OpPassManager &passes);
 /// Ends with the host function and CPU kernels in the LLVM dialect.
 void buildCPUPipeline(mlir::OpPassManager &passes,
                       const CPUPipelineOptions &options);
-/// The last part of that, which also takes what `buildVulkanPipeline` leaves.
+/// The last part of that, which also follows the Vulkan and NVVM pipelines.
 void buildHostPipeline(mlir::OpPassManager &passes);
 
 /// Registers the dialects that the pipelines read and make.

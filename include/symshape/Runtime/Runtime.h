@@ -48,7 +48,7 @@ typedef struct SymShapeTensor {
 typedef struct SymShapeLoadOptions {
   /** The safetensors file of a model that was compiled without its weights. */
   const char *weights;
-  /** Part of the name of a Vulkan device. By default, a discrete GPU first. */
+  /** Part of the name of a GPU. By default, the best one. */
   const char *device;
 } SymShapeLoadOptions;
 

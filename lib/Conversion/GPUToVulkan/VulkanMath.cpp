@@ -2,13 +2,10 @@
 
 #include "VulkanMath.h"
 
-#include "Elementary.h"
+#include "GPUMath/Elementary.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/Math/Transforms/Passes.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 using namespace mlir;
 using namespace mlir::arith;
@@ -52,18 +49,7 @@ LogicalResult expandMathForVulkan(Operation *root) {
     if (op.getIn().getType().isF32())
       op.getInMutable().assign(roundToHalf(builder, op.getIn()));
   });
-  root->walk(expandElementaryFunction);
-
-  RewritePatternSet patterns(root->getContext());
-  populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
-    return llvm::is_contained({math::TanhOp::getOperationName(),
-                               math::ErfOp::getOperationName(),
-                               math::ErfcOp::getOperationName()},
-                              name);
-  });
-  math::populateExpansionPatterns(patterns, {"fpowi"});
-  populateCeilFloorDivExpandOpsPatterns(patterns);
-  return applyPatternsGreedily(root, std::move(patterns));
+  return expandElementaryFunctions(root);
 }
 
 } // namespace symshape

@@ -2,12 +2,11 @@
 
 #include "Explanation.h"
 #include "HostFunction.h"
+#include "LLVMCommon/BufferAt.h"
 
 #include "symshape/Conversion/Passes.h"
 #include "symshape/Runtime/ABI.h"
 
-#include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
-#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
@@ -18,20 +17,6 @@ namespace symshape {
 #include "symshape/Conversion/Passes.h.inc"
 
 namespace {
-
-void lowerBufferAt(BufferAtOp op, const LLVMTypeConverter &converter) {
-  IRRewriter rewriter(op);
-  Location loc = op.getLoc();
-  Value pointer = LLVM::IntToPtrOp::create(
-      rewriter, loc, LLVM::LLVMPointerType::get(op.getContext()),
-      op.getAddress());
-  // Nothing reads the size.
-  Value descriptor = MemRefDescriptor::fromStaticShape(
-      rewriter, loc, converter,
-      MemRefType::get(1, op.getType().getElementType()), pointer);
-  rewriter.replaceOpWithNewOp<UnrealizedConversionCastOp>(op, op.getType(),
-                                                          descriptor);
-}
 
 LogicalResult lowerHostFunctions(ModuleOp module) {
   SmallVector<func::FuncOp> versions = getVersions(module);
@@ -79,9 +64,7 @@ struct ConvertHostToLLVMPass
     ModuleOp module = getOperation();
     if (failed(lowerHostFunctions(module)))
       return signalPassFailure();
-
-    LLVMTypeConverter converter(&getContext());
-    module.walk([&](BufferAtOp op) { lowerBufferAt(op, converter); });
+    lowerBuffersAt(module, LLVMTypeConverter(&getContext()));
   }
 };
 

@@ -9,8 +9,11 @@
 
 #include "symshape/Builder/Number.h"
 
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -216,7 +219,7 @@ Number erfOf(Number x, bool isComplement) {
 //===----------------------------------------------------------------------===//
 
 /// The fraction of a turn in the angle's magnitude, in units of 2^-64. Rotary
-/// embeddings take the sine of large numbers, for which Vulkan promises
+/// embeddings take the sine of large numbers, for which GPUs promise
 /// nothing.
 Number getTurns(Number angle) {
   // The bits of 1 / (2 pi), after a word for its integer part.
@@ -372,6 +375,27 @@ void expandElementaryFunction(Operation *op) {
        llvm::make_early_inc_range(llvm::make_range(first, op->getIterator())))
     expandElementaryFunction(&built);
   op->erase();
+}
+
+LogicalResult expandElementaryFunctions(Operation *root) {
+  root->walk([](math::FPowIOp op) {
+    IRRewriter rewriter(op);
+    rewriter.replaceOpWithNewOp<math::PowFOp>(
+        op, op.getLhs(),
+        arith::SIToFPOp::create(rewriter, op.getLoc(), op.getType(),
+                                op.getRhs()));
+  });
+  root->walk(expandElementaryFunction);
+
+  RewritePatternSet patterns(root->getContext());
+  populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
+    return llvm::is_contained({math::TanhOp::getOperationName(),
+                               math::ErfOp::getOperationName(),
+                               math::ErfcOp::getOperationName()},
+                              name);
+  });
+  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
+  return applyPatternsGreedily(root, std::move(patterns));
 }
 
 } // namespace symshape
