@@ -11,6 +11,17 @@ add_test(NAME unit COMMAND SymbolicTests --gtest_brief)
 add_executable(symshape-c-api-test Runtime/c-api.c)
 target_link_libraries(symshape-c-api-test PRIVATE SymShapeRuntime)
 
+# In a folder of its own, so that only the tests find it.
+add_library(SymShapeMockCUDA SHARED
+  CUDA/Arithmetic.cpp
+  CUDA/Kernel.cpp
+  CUDA/MockDriver.cpp
+  CUDA/Transfers.cpp)
+set_target_properties(SymShapeMockCUDA PROPERTIES
+  OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET hidden
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/mock)
+target_include_directories(SymShapeMockCUDA PRIVATE ${PROJECT_SOURCE_DIR}/lib/Runtime)
+
 find_program(LIT lit HINTS ${LLVM_TOOLS_BINARY_DIR})
 add_test(NAME lit COMMAND ${LIT} -sv --no-progress-bar ${CMAKE_CURRENT_SOURCE_DIR}
   -Dbuild=${PROJECT_BINARY_DIR} -Dllvm_tools=${LLVM_TOOLS_BINARY_DIR}

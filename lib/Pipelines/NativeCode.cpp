@@ -3,6 +3,7 @@
 #include "NativeCode.h"
 
 #include "lld/Common/Driver.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/Config/Targets.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -112,13 +113,17 @@ static Expected<std::string> generate(mlir::Operation *source,
   std::unique_ptr<TargetMachine> machine(target->createTargetMachine(
       triple, processor, features, TargetOptions(), Reloc::PIC_));
 
+  // Translation takes the alignment of loads and stores from this.
+  source->setAttr(mlir::LLVM::LLVMDialect::getDataLayoutAttrName(),
+                  mlir::StringAttr::get(
+                      source->getContext(),
+                      machine->createDataLayout().getStringRepresentation()));
   LLVMContext context;
   std::unique_ptr<Module> module =
       mlir::translateModuleToLLVMIR(source, context);
   if (!module)
     return createStringError("the module cannot be translated to LLVM IR");
   module->setTargetTriple(triple);
-  module->setDataLayout(machine->createDataLayout());
   for (Function &function : *module)
     if (!function.isDeclaration() && adjust)
       adjust(function);

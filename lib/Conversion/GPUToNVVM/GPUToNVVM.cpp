@@ -8,6 +8,7 @@
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
+#include "mlir/Conversion/LLVMCommon/Pattern.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
 #include "mlir/Conversion/NVGPUToNVVM/NVGPUToNVVM.h"
@@ -155,6 +156,59 @@ void lowerSubgroupPositions(gpu::GPUFuncOp function) {
 // The conversion
 //===----------------------------------------------------------------------===//
 
+/// Upstream's pattern knows every type but bf16.
+struct ConvertBFloatMultiply : ConvertOpToLLVMPattern<nvgpu::MmaSyncOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult
+  matchAndRewrite(nvgpu::MmaSyncOp op, OpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    if (!op.getMatrixA().getType().getElementType().isBF16())
+      return failure();
+    ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
+    // Each operand is an array of pairs.
+    auto getPairs = [&](Value array, Type type) {
+      SmallVector<Value> pairs;
+      for (int64_t row : llvm::seq<int64_t>(
+               cast<LLVM::LLVMArrayType>(array.getType()).getNumElements()))
+        pairs.push_back(LLVM::BitcastOp::create(
+            builder, type, LLVM::ExtractValueOp::create(builder, array, row)));
+      return pairs;
+    };
+    auto constant = [&](int64_t value) {
+      return LLVM::ConstantOp::create(builder, builder.getI32Type(), value);
+    };
+    Type word = builder.getI32Type(), real = builder.getF32Type();
+    SmallVector<Value> rows =
+                           getPairs(adaptor.getMatrixC(), VectorType::get(2, real)),
+                       sums;
+    for (Value row : rows)
+      for (int64_t column : {0, 1})
+        sums.push_back(
+            LLVM::ExtractElementOp::create(builder, row, constant(column)));
+    Value product = NVVM::MmaOp::create(
+        builder,
+        LLVM::LLVMStructType::getLiteral(op.getContext(),
+                                         SmallVector<Type>(sums.size(), real)),
+        getPairs(adaptor.getMatrixA(), word),
+        getPairs(adaptor.getMatrixB(), word), sums, op.getMmaShapeAsArray(),
+        /*b1Op=*/std::nullopt, /*intOverflow=*/std::nullopt,
+        std::array{NVVM::MMATypes::bf16, NVVM::MMATypes::bf16},
+        std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
+    Value result = adaptor.getMatrixC();
+    for (int64_t row : llvm::seq<int64_t>(rows.size())) {
+      for (int64_t column : {0, 1})
+        rows[row] = LLVM::InsertElementOp::create(
+            builder, rows[row],
+            LLVM::ExtractValueOp::create(builder, product, row * 2 + column),
+            constant(column));
+      result = LLVM::InsertValueOp::create(builder, result, rows[row], row);
+    }
+    rewriter.replaceOp(op, result);
+    return success();
+  }
+};
+
 LogicalResult lowerVectorsAndReductions(gpu::GPUModuleOp module) {
   RewritePatternSet patterns(module.getContext());
   populateGpuBreakDownSubgroupReducePatterns(patterns);
@@ -190,6 +244,7 @@ LogicalResult convertToLLVM(gpu::GPUModuleOp module, unsigned indexBits) {
   // Upstream's patterns for the GPU dialect include the calls to libdevice,
   // which this benefit puts last.
   populateGpuToNVVMConversionPatterns(converter, patterns, /*benefit=*/0);
+  patterns.add<ConvertBFloatMultiply>(converter, /*benefit=*/2);
   arith::populateArithToLLVMConversionPatterns(converter, patterns);
   cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
   populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns);

@@ -10,6 +10,7 @@
 #include "RecordingQueue.h"
 
 #include <algorithm>
+#include <stdexcept>
 
 using std::to_string;
 
