@@ -191,7 +191,8 @@ int64_t Kernel::advance(Warp &warp) const {
         [&](const auto &group) { return canGo(group.first, group.second); });
     require(first != warp.waiting.end(),
             "only part of a warp reaches a barrier or a warp-wide instruction");
-    auto [at, lanes] = *first;
+    size_t at = first->first;
+    Mask lanes = first->second;
     warp.waiting.erase(first);
     do {
       const Instruction &instruction = instructions[at++];
