@@ -44,6 +44,8 @@ private:
   std::optional<StringRef> getBytes(ElementsAttr elements);
   llvm::Error takeWeight(json::Object &weight);
   llvm::Error takeKernel(json::Object &kernel);
+  llvm::Error takePTX(gpu::GPUModuleOp code, json::Object &entry);
+  llvm::Error takeSPIRV(spirv::ModuleOp code, json::Object &entry);
 
   ModuleOp module;
   const CompileOptions &options;
@@ -90,24 +92,46 @@ llvm::Error Packager::takeWeight(json::Object &weight) {
   return llvm::Error::success();
 }
 
-llvm::Error Packager::takeKernel(json::Object &kernel) {
-  StringRef name = *kernel.getString("name");
-  if (auto source = symbols.lookup<gpu::GPUModuleOp>(name)) {
-    llvm::Expected<std::string> ptx = buildPTX(source);
-    if (!ptx)
-      return ptx.takeError();
-    kernel["ptx"] = writer.addSection(owned.emplace_back(std::move(*ptx)));
-    kernel["threads"] = source.lookupSymbol(name)
-                            ->getAttrOfType<DenseI32ArrayAttr>(
-                                NVVM::NVVMDialect::getMaxntidAttrName())[0];
-    return llvm::Error::success();
-  }
+llvm::Error Packager::takePTX(gpu::GPUModuleOp code, json::Object &entry) {
+  llvm::Expected<std::string> ptx = buildPTX(code);
+  if (!ptx)
+    return ptx.takeError();
+  entry["ptx"] = writer.addSection(owned.emplace_back(std::move(*ptx)));
+  entry["threads"] = code.lookupSymbol(code.getName())
+                         ->getAttrOfType<DenseI32ArrayAttr>(
+                             NVVM::NVVMDialect::getMaxntidAttrName())[0];
+  return llvm::Error::success();
+}
+
+llvm::Error Packager::takeSPIRV(spirv::ModuleOp code, json::Object &entry) {
   SmallVector<uint32_t> words;
-  if (failed(spirv::serialize(symbols.lookup<spirv::ModuleOp>(name), words)))
-    return llvm::createStringError("cannot serialize the kernel @" + name);
-  kernel["spirv"] = writer.addSection(owned.emplace_back(
+  if (failed(spirv::serialize(code, words)))
+    return llvm::createStringError("cannot serialize the kernel @" +
+                                   *code.getName());
+  entry["spirv"] = writer.addSection(owned.emplace_back(
       reinterpret_cast<const char *>(words.data()), words.size_in_bytes()));
   return llvm::Error::success();
+}
+
+llvm::Error Packager::takeKernel(json::Object &kernel) {
+  StringRef name = *kernel.getString("name");
+  if (auto code = symbols.lookup<gpu::GPUModuleOp>(name))
+    return takePTX(code, kernel);
+  json::Array variants;
+  for (auto code : module.getOps<spirv::ModuleOp>()) {
+    auto needs = code->getAttrOfType<DictionaryAttr>(kVariantAttr);
+    if (!needs || needs.getAs<StringAttr>("of") != name)
+      continue;
+    json::Object variant;
+    for (StringRef key : {"matrix_size", "subgroup_size"})
+      variant[key] = needs.getAs<IntegerAttr>(key).getInt();
+    if (llvm::Error error = takeSPIRV(code, variant))
+      return error;
+    variants.push_back(std::move(variant));
+  }
+  llvm::Error error = takeSPIRV(symbols.lookup<spirv::ModuleOp>(name), kernel);
+  kernel["variants"] = std::move(variants);
+  return error;
 }
 
 llvm::Error Packager::run(StringRef path) {
@@ -131,7 +155,9 @@ llvm::Error Packager::run(StringRef path) {
     return library.takeError();
   manifest["library"] = writer.addSection(*library);
   manifest["cpu"] = processor.name;
-  manifest["target"] = options.target == Target::CPU ? "cpu" : options.target == Target::Vulkan ? "vulkan" : "cuda";
+  manifest["target"] = options.target == Target::CPU      ? "cpu"
+                       : options.target == Target::Vulkan ? "vulkan"
+                                                          : "cuda";
   if (!options.externalWeights.empty())
     if (llvm::Error error =
             writer.writeExternalWeights(options.externalWeights))
@@ -162,6 +188,7 @@ LogicalResult lowerTo(ModuleOp module, Stage stage,
   case Stage::SymShape:
     break;
   case Stage::Linalg:
+    passes.addNestedPass<func::FuncOp>(createExpandAttentionPass());
     buildCheckPipeline(passes);
     passes.addPass(createConvertSymShapeToLinalgPass());
     break;

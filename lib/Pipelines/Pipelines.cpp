@@ -74,7 +74,10 @@ static void buildMemoryPlan(OpPassManager &passes) {
 
 static void buildGPUKernels(OpPassManager &passes,
                             const ConvertKernelsToGPUPassOptions &options) {
+  passes.addNestedPass<func::FuncOp>(
+      createExpandAttentionPass({/*keepFusible=*/true}));
   buildCheckPipeline(passes);
+  passes.addNestedPass<func::FuncOp>(createMergeProjectionsPass());
   buildFusion(passes);
   passes.addPass(createKeepSizesOnDevicePass());
   passes.addPass(createSymbolDCEPass());
@@ -86,7 +89,7 @@ static void buildGPUKernels(OpPassManager &passes,
 }
 
 void buildGPUPipeline(OpPassManager &passes) {
-  buildGPUKernels(passes, {/*detectCutLoops=*/true});
+  buildGPUKernels(passes, {GPUAPI::Vulkan, /*detectCutLoops=*/true});
 }
 
 void buildVulkanPipeline(OpPassManager &passes) {
@@ -95,12 +98,13 @@ void buildVulkanPipeline(OpPassManager &passes) {
 }
 
 void buildNVVMPipeline(OpPassManager &passes) {
-  buildGPUKernels(passes, {});
+  buildGPUKernels(passes, {GPUAPI::CUDA, /*detectCutLoops=*/false});
   passes.addPass(createConvertGPUToNVVMKernelsPass());
 }
 
 void buildCPUPipeline(OpPassManager &passes,
                       const CPUPipelineOptions &options) {
+  passes.addNestedPass<func::FuncOp>(createExpandAttentionPass());
   buildCheckPipeline(passes);
   passes.addNestedPass<func::FuncOp>(
       createPackOperandsPass({options.vectorBits}));
@@ -117,7 +121,8 @@ void buildHostPipeline(OpPassManager &passes) {
   ConvertVectorToLLVMPassOptions vectorOptions;
   vectorOptions.reassociateFPReductions = true;
   // On the module, this would also merge the two sides of a SPIR-V selection.
-  passes.addNestedPass<func::FuncOp>(createConvertVectorToLLVMPass(vectorOptions));
+  passes.addNestedPass<func::FuncOp>(
+      createConvertVectorToLLVMPass(vectorOptions));
   passes.addPass(createSCFToControlFlowPass());
   passes.addPass(createFinalizeMemRefToLLVMConversionPass());
   passes.addPass(createArithToLLVMConversionPass());

@@ -89,9 +89,8 @@ Bits permuteBytes(Bits low, Bits high, Bits selectors) {
 
 // The result is a function of operands that are named as in the PTX manual.
 #define SYMSHAPE_LANEWISE(result)                                              \
-  lanewise(statement, [=](Bits a, Bits b, Bits c, Bits e) -> Bits {            \
-    return (result);                                                           \
-  })
+  lanewise(statement,                                                          \
+           [=](Bits a, Bits b, Bits c, Bits e) -> Bits { return (result); })
 
 Action decodeProduct(Statement &statement, Type type) {
   Bits added = statement.name == "mad" ? ~Bits{0} : 0;
@@ -162,10 +161,10 @@ Action decodeInteger(Statement &statement, Type type) {
     auto field = [=](Bits length) {
       return static_cast<Bits>((Wide{1} << distance(length & 0xFF)) - 1);
     };
-    return SYMSHAPE_LANEWISE((c & 0xFF) >= type.bits
-                                 ? b
-                                 : b ^ ((b ^ a << (c & 0xFF)) &
-                                        field(e) << (c & 0xFF)));
+    return SYMSHAPE_LANEWISE(
+        (c & 0xFF) >= type.bits
+            ? b
+            : b ^ ((b ^ a << (c & 0xFF)) & field(e) << (c & 0xFF)));
   }
   if (name == "shf" && statement.take("wrap")) {
     if (statement.take("l"))
@@ -248,8 +247,8 @@ Action decodeFloat(Statement &statement, Type type) {
 Action decodeComparison(Statement &statement, Type type) {
   // From the lowest bit: whether it holds for less, equal, greater, unordered.
   static const std::map<std::string, Bits> kOutcomes = {
-      {"lt", 1},   {"eq", 2},   {"le", 3},   {"gt", 4},   {"ne", 5},
-      {"ge", 6},   {"num", 7},  {"nan", 8},  {"ltu", 9},  {"equ", 10},
+      {"lt", 1},   {"eq", 2},   {"le", 3},   {"gt", 4},  {"ne", 5},
+      {"ge", 6},   {"num", 7},  {"nan", 8},  {"ltu", 9}, {"equ", 10},
       {"leu", 11}, {"gtu", 12}, {"neu", 13}, {"geu", 14}};
   Bits outcomes = 0;
   for (const auto &[name, bits] : kOutcomes)

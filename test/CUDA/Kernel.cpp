@@ -17,19 +17,20 @@ static std::vector<std::string> split(const std::string &text,
   std::vector<std::string> words;
   for (size_t end = 0, start = 0;
        (start = text.find_first_not_of(separators, end)) != std::string::npos;)
-    words.push_back(
-        text.substr(start, (end = text.find_first_of(separators, start)) -
-                               start));
+    words.push_back(text.substr(
+        start, (end = text.find_first_of(separators, start)) - start));
   return words;
 }
 
 static std::optional<Type> parseType(const std::string &word) {
   static const std::map<std::string, Type> kTypes = [] {
-    std::map<std::string, Type> types = {
-        {"pred", {Type::Unsigned, 1}},       {"f16", {Type::Float, 16}},
-        {"f16x2", {Type::Float, 16, true}},  {"bf16", {Type::BFloat, 16}},
-        {"bf16x2", {Type::BFloat, 16, true}}, {"f32", {Type::Float, 32}},
-        {"f64", {Type::Float, 64}}};
+    std::map<std::string, Type> types = {{"pred", {Type::Unsigned, 1}},
+                                         {"f16", {Type::Float, 16}},
+                                         {"f16x2", {Type::Float, 16, true}},
+                                         {"bf16", {Type::BFloat, 16}},
+                                         {"bf16x2", {Type::BFloat, 16, true}},
+                                         {"f32", {Type::Float, 32}},
+                                         {"f64", {Type::Float, 64}}};
     for (unsigned bits : {8, 16, 32, 64})
       for (char letter : {'b', 'u', 's'})
         types[letter + std::to_string(bits)] = {

@@ -189,7 +189,8 @@ Action decodeMultiply(const Statement &statement) {
   return [=](Warp &warp, Mask mask) {
     require(mask == ~Mask{0}, "only part of a warp multiplies matrices");
     auto get = [&](size_t operand, unsigned number, unsigned lane) -> auto & {
-      return warp.registers[statement.operands[operand].registers[number]][lane];
+      return warp
+          .registers[statement.operands[operand].registers[number]][lane];
     };
     double a[16][16], b[8][16];
     forEachLane(mask, [&](unsigned lane) {

@@ -224,7 +224,7 @@ def check(program, dtype, *flags):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("patterns", nargs="*", default=["*"], help="OpInfo names, with wildcards")
-    parser.add_argument("--target", default="cpu", choices=["cpu", "vulkan", "none"])
+    parser.add_argument("--target", default="cpu", choices=["cpu", "vulkan", "cuda", "none"])
     parser.add_argument("--dtype", action="append", choices=DTYPES)
     parser.add_argument("--samples", type=int, help="how many of each operator and dtype")
     parser.add_argument("--decompose", action="store_true", help="call run_decompositions()")

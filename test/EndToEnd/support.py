@@ -5,17 +5,19 @@ import os
 import struct
 import subprocess
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import product, takewhile
 from pathlib import Path
 
-import numpy as np
 import torch
 
 import symshape
+from cases import assert_matches as assert_matches
 
 BUILD = Path(symshape.__file__).parents[2]
 CACHE = Path(os.environ["SYMSHAPE_CACHE"])
 NEWER_VULKAN = CACHE / "vulkan"
+PACKAGES = Path(torch.__file__).parents[1]
+PTXAS = PACKAGES / "triton/backends/nvidia/bin/ptxas"
 ROOT = Path(__file__).parents[2]
 
 
@@ -38,24 +40,34 @@ def save_program(program, folder):
     return folder / "model.pt2"
 
 
-def read_kernels(path):
-    """Return the SPIR-V modules of a .symx file, by the layout in docs/format.md."""
+def read_kernels(path, variants=False, kind="spirv"):
+    """Return the SPIR-V or PTX modules of a .symx file, by the layout in docs/format.md."""
     data = path.read_bytes()
     _, _, length = struct.unpack_from("<8sQQ", data)
     base = -(-(24 + length) // 64) * 64
-    sections = [kernel.get("spirv") for kernel in json.loads(data[24 : 24 + length])["kernels"]]
+    kernels = json.loads(data[24 : 24 + length])["kernels"]
+    if variants:
+        kernels = [variant for kernel in kernels for variant in kernel.get("variants", [])]
+    sections = [kernel.get(kind) for kernel in kernels]
     return [data[base + s["offset"] :][: s["size"]] for s in sections if s]
 
 
 def validate_kernels(path):
-    newer = NEWER_VULKAN / "bin/spirv-val"
-    for kernel in read_kernels(path):
-        for validator in ["spirv-val", *([newer] if newer.exists() else [])]:
-            subprocess.run([validator, "--target-env", "vulkan1.2", "-"], input=kernel, check=True)
+    newer = [validator for validator in [NEWER_VULKAN / "bin/spirv-val"] if validator.exists()]
+    for variants, validators, version in ((False, ["spirv-val", *newer], 2), (True, newer, 3)):
+        for kernel, validator in product(read_kernels(path, variants), validators):
+            command = [validator, "--target-env", f"vulkan1.{version}", "-"]
+            subprocess.run(command, input=kernel, check=True)
+    if modules := read_kernels(path, kind="ptx"):
+        # The kernels of a model assemble as one module, under the first one's header.
+        ptx = modules[0] + b"".join(each.partition(b".address_size 64")[2] for each in modules[1:])
+        assert b".extern" not in ptx
+        assembler = [PTXAS, "-arch=sm_80", "-O0", "--warning-as-error", "-o", os.devnull, "-"]
+        subprocess.run(assembler, input=ptx, check=True)
 
 
 def compile_file(program, folder, *flags):
-    """Compile, and validate every SPIR-V module."""
+    """Compile, and validate every GPU kernel."""
     output = folder / "model.symx"
     result = call("shape-compile", save_program(program, folder), *flags, "-o", output)
     if result.returncode != 0:
@@ -72,6 +84,14 @@ class Target:
 
     flag: str
     folder: Path
+
+    @property
+    def name(self):
+        return self.flag.partition("--target=")[2] or "cpu"
+
+    @property
+    def is_gpu(self):
+        return self.name != "cpu"
 
     def compile(self, program, *flags):
         return symshape.load(compile_file(program, self.folder, self.flag, *flags))
@@ -92,14 +112,3 @@ def export(function, example, dynamic_shapes=None):
 
     shapes = None if dynamic_shapes is None else (tuple(dynamic_shapes),)
     return torch.export.export(Module(), tuple(example), dynamic_shapes=shapes)
-
-
-def assert_matches(actual, expected):
-    assert len(actual) == len(expected)
-    for number, (ours, theirs) in enumerate(zip(actual, map(np.asarray, expected), strict=True)):
-        label = f"output {number}"
-        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape), label
-        if theirs.dtype.kind == "f":
-            np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-4, err_msg=label)
-        else:
-            np.testing.assert_array_equal(ours, theirs, err_msg=label)

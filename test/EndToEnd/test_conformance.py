@@ -1,18 +1,17 @@
 """Each workload is compiled once, and runs all its cases on one loaded model."""
 
 import hashlib
-import re
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import hazard
 import hazards
 import symshape
 import zoo
-from support import BUILD, CACHE, ROOT, Target, assert_matches, get_section
+from cases import run_cases
+from support import BUILD, CACHE, ROOT, Target, get_section
 
 # These declare a minimum, which --derive-guards drops.
 DECLARED = {"declared_range"}
@@ -35,32 +34,11 @@ def get_fixture(name):
     return folder
 
 
-def load_arrays(case, stem):
-    return [np.load(path) for path in sorted(case.glob(f"{stem}*.npy"))]
-
-
-def may_refuse(case, inputs, refusal, flags):
-    if flags or case.parent.name not in zoo.WORKLOADS:
-        return (case / "may-refuse").exists()
-    is_below_two = any(size < 2 for array in inputs for size in array.shape)
-    return case.name.startswith("edge-") or (is_below_two and "minimum of 2" in str(refusal))
-
-
 def check_cases(name, target, *flags):
     fixture = get_fixture(name)
     symshape.load_plugin(BUILD / "lib/librows_above.so")
     model = target.compile(fixture / "model.pt2", *flags)
-    cases = [path for path in fixture.iterdir() if path.is_dir()]
-    assert cases
-    for case in sorted(cases, key=lambda path: int(path.name.partition("-")[2])):
-        inputs, expected = load_arrays(case, "input"), load_arrays(case, "expected")
-        try:
-            outputs = model(*inputs)
-        except symshape.RefusedError as refusal:
-            assert not expected or may_refuse(case, inputs, refusal, flags), (case, refusal)
-            assert not re.search(r"\bs\d+\b|L\['", str(refusal))
-        else:
-            assert_matches(outputs, expected)
+    run_cases(model, fixture, flags)
     return model
 
 

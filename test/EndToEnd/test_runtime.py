@@ -68,7 +68,7 @@ def test_bfloat16_travels_as_float32(tmp_path):
     assert_matches(run(model, x.numpy(), tmp_path), [(x.bfloat16() * 3).float()])
 
 
-@pytest.mark.parametrize("device", ["cpu", "vulkan"])
+@pytest.mark.parametrize("device", ["cpu", "vulkan", "cuda"])
 def test_external_weights(module, program, tmp_path, device):
     weights, x = tmp_path / "weights.safetensors", torch.randn(3, 5)
     model = compile_file(program, tmp_path, f"--target={device}", f"--external-weights={weights}")
@@ -163,7 +163,7 @@ def test_threads_run_at_once(module, compiled):
 def test_the_runtime_needs_no_compiler_and_no_vulkan():
     libraries = call("ldd", shutil.which("shape-run")).stdout
     assert "SymShapeRuntime" in libraries
-    assert not any(name in libraries for name in ("LLVM", "MLIR", "vulkan"))
+    assert not any(name in libraries for name in ("LLVM", "MLIR", "vulkan", "libcuda"))
 
 
 def test_the_demo():
@@ -189,6 +189,6 @@ def test_generation_with_a_cache_equals_transformers(target):
     generate = runpy.run_path(str(ROOT / "docs/examples/generate.py"))
     llama = zoo.WORKLOADS["llama"].module().model
     with torch.no_grad():
-        step = generate["compile_step"](llama, "vulkan" if "vulkan" in target.flag else "cpu")
+        step = generate["compile_step"](llama, target.name)
         theirs = llama.generate(torch.tensor([[5, 9, 4]]), max_new_tokens=12, eos_token_id=None)
     assert generate["generate"](step, [5, 9, 4], 12) == theirs[0].tolist()

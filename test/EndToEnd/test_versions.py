@@ -50,7 +50,7 @@ def test_versions_agree_and_share_weights(layer, target):
     with pytest.raises(symshape.RefusedError, match=r"^seq \(input 'x' dimension 0\) is 576, but"):
         model(torch.ones(576, 64))
     assert path.read_bytes().count(Layer().linear.weight.numpy().tobytes()) == 1
-    if "vulkan" in target.flag:
+    if target.is_gpu:
         assert model.count().recordings == 3
 
 

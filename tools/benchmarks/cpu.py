@@ -24,7 +24,7 @@ PEERS = ("eager", "torch.compile")
 class Llama(torch.nn.Module):
     """Prefill, to the logits of the last token."""
 
-    def __init__(self) -> None:
+    def __init__(self, **changes: int) -> None:
         super().__init__()
         config = transformers.LlamaConfig.from_dict(
             {
@@ -35,6 +35,7 @@ class Llama(torch.nn.Module):
                 "num_attention_heads": 9,
                 "num_key_value_heads": 3,
                 "tie_word_embeddings": True,
+                **changes,
             }
         )
         self.model = transformers.LlamaForCausalLM(config)
@@ -44,7 +45,7 @@ class Llama(torch.nn.Module):
 
 
 class MiniLM(torch.nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, **changes: int) -> None:
         super().__init__()
         config = transformers.BertConfig.from_dict(
             {
@@ -52,6 +53,7 @@ class MiniLM(torch.nn.Module):
                 "intermediate_size": 1536,
                 "num_hidden_layers": 6,
                 "num_attention_heads": 12,
+                **changes,
             }
         )
         self.model = transformers.BertModel(config, add_pooling_layer=False)

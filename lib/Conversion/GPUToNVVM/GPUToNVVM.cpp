@@ -141,9 +141,9 @@ void lowerSubgroupPositions(gpu::GPUFuncOp function) {
     return constant(builder, kWarpSize);
   });
   replaceEach<gpu::NumSubgroupsOp>(function, [&](auto &builder, auto) {
-    return constant(builder, llvm::divideCeilSigned(
-                                 function.getKnownBlockSize()->front(),
-                                 kWarpSize));
+    return constant(
+        builder, llvm::divideCeilSigned(function.getKnownBlockSize()->front(),
+                                        kWarpSize));
   });
   replaceEach<gpu::SubgroupIdOp>(function, [&](auto &builder, auto) -> Value {
     Value thread = gpu::ThreadIdOp::create(builder, gpu::Dimension::x);
@@ -179,8 +179,8 @@ struct ConvertBFloatMultiply : ConvertOpToLLVMPattern<nvgpu::MmaSyncOp> {
       return LLVM::ConstantOp::create(builder, builder.getI32Type(), value);
     };
     Type word = builder.getI32Type(), real = builder.getF32Type();
-    SmallVector<Value> rows =
-                           getPairs(adaptor.getMatrixC(), VectorType::get(2, real)),
+    SmallVector<Value> rows = getPairs(adaptor.getMatrixC(),
+                                       VectorType::get(2, real)),
                        sums;
     for (Value row : rows)
       for (int64_t column : {0, 1})
@@ -233,10 +233,9 @@ LogicalResult convertToLLVM(gpu::GPUModuleOp module, unsigned indexBits) {
     return IntegerType::get(type.getContext(), 32);
   });
   module.walk([](BufferAtOp op) {
-    op.getResult().setType(
-        MemRefType(MemRefType::Builder(op.getType())
-                       .setMemorySpace(Builder(op).getI64IntegerAttr(
-                           kGlobalSpace))));
+    op.getResult().setType(MemRefType(
+        MemRefType::Builder(op.getType())
+            .setMemorySpace(Builder(op).getI64IntegerAttr(kGlobalSpace))));
   });
   lowerBuffersAt(module, converter);
 

@@ -18,8 +18,7 @@ void lowerBuffersAt(Operation *root, const LLVMTypeConverter &converter) {
     MemRefType type = op.getType();
     Value pointer = LLVM::IntToPtrOp::create(
         rewriter, loc,
-        LLVM::LLVMPointerType::get(op.getContext(),
-                                   type.getMemorySpaceAsInt()),
+        LLVM::LLVMPointerType::get(op.getContext(), type.getMemorySpaceAsInt()),
         op.getAddress());
     // Nothing reads the size.
     Value descriptor = MemRefDescriptor::fromStaticShape(
