@@ -145,17 +145,18 @@ Manifest::Manifest(const MappedFile &file) try {
     return Check{entry.at("reason"), entry.at("condition"),
                  entry.at("subjects"), entry.at("chooses")};
   });
-  for (const json &kernel : root.at("kernels"))
-    kernels.push_back({kernel.at("name"),
-                       kernel.contains("spirv") ? readSection(kernel["spirv"])
-                                                : std::string_view(),
-                       readEach(kernel.value("variants", json::array()),
-                                [&](const json &entry) {
-                                  return Variant{
-                                      entry.at("matrix_size"),
-                                      entry.at("subgroup_size"),
-                                      readSection(entry.at("spirv"))};
-                                })});
+  auto readVariant = [&](const json &entry) {
+    return Variant{entry.at("matrix_size"), entry.at("subgroup_size"),
+                   readSection(entry.at("spirv"))};
+  };
+  kernels = readEach(root.at("kernels"), [&](const json &entry) {
+    auto readCode = [&](const char *key) {
+      return entry.contains(key) ? readSection(entry[key]) : std::string_view();
+    };
+    return Kernel{entry.at("name"), readCode("spirv"),
+                  readEach(entry.value("variants", json::array()), readVariant),
+                  readCode("ptx"), entry.value("threads", 0U)};
+  });
 } catch (const json::exception &error) {
   throw std::runtime_error(file.getPath() + " is damaged: " + error.what());
 }

@@ -103,6 +103,9 @@ struct Kernel {
   std::string_view spirv;
   /// Best first.
   std::vector<Variant> variants;
+  std::string_view ptx;
+  /// The size of a CUDA block.
+  unsigned threads = 0;
 };
 
 /// Refers to the bytes of the file that it was read from.

@@ -1,11 +1,17 @@
+import ctypes
 import os
 from pathlib import Path
 
 import pytest
 
-from support import CACHE, NEWER_VULKAN, Target
+from support import BUILD, CACHE, NEWER_VULKAN, Target
 
-FLAGS = {"cpu": "--target=cpu", "baseline": "--cpu=x86-64", "vulkan": "--target=vulkan"}
+FLAGS = {
+    "cpu": "--target=cpu",
+    "baseline": "--cpu=x86-64",
+    "vulkan": "--target=vulkan",
+    "cuda": "--target=cuda",
+}
 SKIPPED = 77
 
 
@@ -22,6 +28,10 @@ def pytest_configure(config):
     os.environ["VK_ICD_FILENAMES"] = str(driver)
     os.environ["VK_INSTANCE_LAYERS"] = "VK_LAYER_KHRONOS_validation"
     os.environ["MESA_SHADER_CACHE_DIR"] = str(CACHE / "shaders")
+    # CUDA is always the mock, in this process and in its children.
+    paths = [str(BUILD / "test/mock"), os.environ.get("LD_LIBRARY_PATH")]
+    os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, paths))
+    ctypes.CDLL(str(BUILD / "test/mock/libcuda.so.1"))
 
 
 @pytest.fixture(autouse=True)

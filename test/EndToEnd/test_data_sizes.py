@@ -114,7 +114,7 @@ def test_experts_need_no_round_trip_to_the_host(target):
     for tokens in (300, 2, 41):
         x = torch.randn(tokens, zoo.WIDTH)
         assert_matches(model(x), module(x))
-    if "vulkan" in target.flag:
+    if target.is_gpu:
         assert (model.count().waits, model.count().recordings) == (3, 1)
 
 

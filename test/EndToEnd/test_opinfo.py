@@ -19,7 +19,7 @@ SLICE = {
 }
 
 
-@pytest.mark.parametrize("device", ["cpu", "vulkan"])
+@pytest.mark.parametrize("device", ["cpu", "vulkan", "cuda"])
 @pytest.mark.parametrize(
     ("name", "dtype"), [(name, dtype) for dtype, names in SLICE.items() for name in names.split()]
 )

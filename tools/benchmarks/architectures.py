@@ -265,7 +265,7 @@ def check(architecture: Architecture, options: argparse.Namespace) -> tuple[str,
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", help="by default, all")
-    parser.add_argument("--target", default="cpu", choices=["cpu", "vulkan"])
+    parser.add_argument("--target", default="cpu", choices=["cpu", "vulkan", "cuda"])
     parser.add_argument("--decompose", action="store_true", help="call run_decompositions()")
     parser.add_argument("--derive-guards", action="store_true")
     options = parser.parse_args()
