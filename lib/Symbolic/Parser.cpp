@@ -71,7 +71,7 @@ Operator getOperatorOfFunction(StringRef name) {
   return StringSwitch<Operator>(name)
       .Case("Add", Operator::Add)
       .Case("Mul", Operator::Mul)
-      .Cases({"Pow", "PowByNatural"}, Operator::Pow)
+      .Cases({"Pow", "PowByNatural", "FloatPow"}, Operator::Pow)
       .Cases({"FloorDiv", "CleanDiv"}, Operator::FloorDiv)
       .Cases({"IntTrueDiv", "FloatTrueDiv", "Rational"}, Operator::TrueDiv)
       .Case("LShift", Operator::ShiftLeft)
@@ -99,6 +99,8 @@ bool isNameCharacter(char character) {
 struct Parsed {
   Expr value, isDefined;
   std::optional<Fraction> real = std::nullopt;
+  /// After a power, the fraction has the float's sign and nothing more.
+  bool hasOnlySign = false;
 };
 
 /// After an error the rest of the text is dropped and every rule returns a
@@ -363,7 +365,7 @@ Parsed Parser::parseCall(StringRef function) {
 std::optional<Parsed> Parser::convert(StringRef function, Parsed operand) {
   Fraction real = toFraction(operand);
   if (is_contained({"ToFloat", "float", "torch.sym_float"}, function))
-    return Parsed{operand.value, operand.isDefined, real};
+    return Parsed{operand.value, operand.isDefined, real, operand.hasOnlySign};
   using Rounding = Fraction::Result (Fraction::*)() const;
   Rounding round =
       StringSwitch<Rounding>(function)
@@ -374,6 +376,8 @@ std::optional<Parsed> Parser::convert(StringRef function, Parsed operand) {
           .Default(nullptr);
   if (!round)
     return std::nullopt;
+  if (operand.hasOnlySign)
+    return fail("cannot compute a size from a power of a float");
   auto [value, isSure] = (real.*round)();
   return Parsed{value, logicalAnd(operand.isDefined, isSure)};
 }
@@ -385,7 +389,13 @@ Parsed Parser::applyToFloats(Operator op, Parsed lhs, Parsed rhs) {
       kMaxFractionComplexity)
     return fail("the expression is too large");
   Expr isDefined = logicalAnd(lhs.isDefined, rhs.isDefined);
-  if (op >= Operator::Eq && op <= Operator::Ge) {
+  bool isComparison = op >= Operator::Eq && op <= Operator::Ge;
+  bool hasOnlySign = lhs.hasOnlySign || rhs.hasOnlySign;
+  if (hasOnlySign && op != Operator::Mul && op != Operator::TrueDiv &&
+      !(isComparison &&
+        (left.getNumerator().is(0) || right.getNumerator().is(0))))
+    return fail("a power of a float can only be compared with 0");
+  if (isComparison) {
     auto [sign, isSure] = (left - right).getSign();
     return apply(op, {sign, logicalAnd(isDefined, isSure)},
                  total(context.getConstant(0)));
@@ -396,12 +406,15 @@ Parsed Parser::applyToFloats(Operator op, Parsed lhs, Parsed rhs) {
   case Operator::Sub:
     return {lhs.value, isDefined, left - right};
   case Operator::Mul:
-    return {lhs.value, isDefined, left * right};
+    return {lhs.value, isDefined, left * right, hasOnlySign};
   case Operator::TrueDiv:
     return {lhs.value, logicalAnd(isDefined, ne(right.getNumerator(), 0)),
-            left / right};
+            left / right, hasOnlySign};
+  case Operator::Pow:
+    return {lhs.value, logicalAnd(isDefined, ge(left.getNumerator(), 1)), left,
+            true};
   default:
-    return fail("floats can only be compared, and combined by + - * and /");
+    return fail("floats can only be compared, and combined by + - * / and **");
   }
 }
 

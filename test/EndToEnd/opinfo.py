@@ -49,6 +49,9 @@ LEFT_OUT = {
     "prototype": "masked.*",
 }
 KEPT = {"nn.functional.multi_head_attention_forward"}
+# Larger inputs repeat elements, which breaks the order that these need, or makes ties that PyTorch
+# may break either way.
+NOT_ENLARGED = {"bucketize", "searchsorted", "nn.functional.embedding_bag", "kthvalue", "topk"}
 # How many samples of each dtype are drawn from an operator's.
 DTYPES = {
     "float32": 5,
@@ -215,7 +218,8 @@ def check(program, dtype, *flags):
         return "failed", str(error)
     except AssertionError as error:
         return "crashed", str(error)
-    if not difference and program.with_suffix(".larger.npz").exists():
+    enlarges = program.parent.name.split(f"-{dtype}-")[0] not in NOT_ENLARGED
+    if not difference and enlarges and program.with_suffix(".larger.npz").exists():
         with contextlib.suppress(symshape.RefusedError):
             difference = compare(model, program, "larger", dtype)
     return ("wrong", difference) if difference else ("passed", "")

@@ -33,6 +33,7 @@ TEST_F(ParserTest, ReadsFloatsThatBecomeIntegers) {
   EXPECT_EQ(parse("math.floor(1.5 * torch.sym_float(n))"), parse("3 * n // 2"));
   EXPECT_EQ(parse("math.ceil(n / 3)"), parse("-(-n // 3)"));
   EXPECT_EQ(parse("n / 4 >= 0.5"), parse("n >= 2"));
+  EXPECT_EQ(parse("torch.sym_float(n) ** 0.5 * 2 > 0.0"), parse("n > 0"));
 }
 
 TEST_F(ParserTest, IsNeverSureOfAnIntegerThatRoundingChanges) {
@@ -59,8 +60,9 @@ TEST_F(ParserTest, IsNeverSureOfAnIntegerThatRoundingChanges) {
 
 TEST_F(ParserTest, RejectsWhatItCannotRead) {
   std::string deep = std::string(100000, '(') + "1" + std::string(100000, ')');
-  for (llvm::StringRef text : {"", "a +", "(a", "a b", "undefined", "open(a)",
-                               "a / 2", "1e+400", deep.c_str()})
+  for (llvm::StringRef text :
+       {"", "a +", "(a", "a b", "undefined", "open(a)", "a / 2", "a ** 0.5 > 2",
+        "int(a ** 0.5)", "1e+400", deep.c_str()})
     EXPECT_TRUE(llvm::errorToBool(tryParse(text).takeError()))
         << text.take_front(9).str();
 }
