@@ -150,9 +150,13 @@ static LogicalResult normalizeDims(TensorBuilder &builder, Datum &dims,
   return success();
 }
 
-/// The host narrows the float, so that a device needs f64 only for f64 results.
-static Tensor toTensor(TensorBuilder &builder, Number real, DType result) {
-  Number narrowed = real.to(std::max(result, DType::Float32));
+/// The host narrows the float, so that a device needs f64 only if tensors do.
+static Tensor toTensor(TensorBuilder &builder, Number real, const Call &call) {
+  DType dtype = std::max(call.dtype, DType::Float32);
+  for (const auto &argument : call.arguments)
+    if (const auto *tensor = argument.second.getIf<Tensor>())
+      dtype = std::max(dtype, tensor->dtype);
+  Number narrowed = real.to(dtype);
   return builder.generate({}, narrowed.dtype, {},
                           [&](Body &) { return narrowed; });
 }
@@ -176,7 +180,7 @@ LogicalResult Operator::bind(TensorBuilder &builder, Call &call) const {
           cantFail(llvm::json::parse(parameter.defaultValue)), builder.context);
     if (const auto *real = argument.getIf<SymFloat>();
         real && parameter.type == "Operand")
-      argument = toTensor(builder, real->number, call.dtype);
+      argument = toTensor(builder, real->number, call);
     auto isValid = [&](const Datum &item) {
       return hasType(item, parameter.type) ||
              (parameter.isOptional && item.isNone());

@@ -16,7 +16,6 @@ import inspect
 import io
 import logging
 import random
-import re
 import subprocess
 import sys
 import tempfile
@@ -49,9 +48,10 @@ LEFT_OUT = {
     "prototype": "masked.*",
 }
 KEPT = {"nn.functional.multi_head_attention_forward"}
-# Larger inputs repeat elements, which breaks the order that these need, or makes ties that PyTorch
-# may break either way.
-NOT_ENLARGED = {"bucketize", "searchsorted", "nn.functional.embedding_bag", "kthvalue", "topk"}
+# Larger inputs repeat elements, which breaks the order that these need.
+NOT_ENLARGED = {"bucketize", "searchsorted", "nn.functional.embedding_bag"}
+# These give positions, and PyTorch does not say which among equal elements.
+BREAK_TIES = {"argsort", "kthvalue", "topk"}
 # How many samples of each dtype are drawn from an operator's.
 DTYPES = {
     "float32": 5,
@@ -168,10 +168,25 @@ def load_case(path):
         ]
 
 
-def compute_exactly(program, inputs):
+def get_name(program):
+    return program.parent.name.removesuffix("-decomposed").rsplit("-", 2)[0]
+
+
+def point_at_equal_elements(source, ours, theirs):
+    for axis in range(source.ndim):
+        kept = [
+            each if each.ndim == source.ndim else np.expand_dims(each, axis)
+            for each in (ours, theirs)
+        ]
+        with contextlib.suppress(IndexError, ValueError):
+            if np.array_equal(*(np.take_along_axis(source, each, axis) for each in kept)):
+                return True
+    return False
+
+
+def compute_exactly(program, dtype, inputs):
     """Run the sample that a program came from in float64; nothing if PyTorch cannot."""
-    name, dtype, _ = re.fullmatch(r"(.*)-(\w+)-(\d+)(?:-decomposed)?", program.parent.name).groups()
-    op = get_operators()[name]
+    op = get_operators()[get_name(program)]
     module = Sample(op, list(op.sample_inputs("cpu", getattr(torch, dtype)))[int(program.stem)])
     module.dtypes = [None] * len(inputs)
     tensors = [
@@ -196,9 +211,11 @@ def compare(model, program, case, dtype):
         if theirs.dtype.kind == "f":
             tolerance = max(TOLERANCES[theirs.dtype.name], TOLERANCES.get(dtype, 0))
             agrees = np.isclose(ours, theirs, tolerance, tolerance, equal_nan=True)
+        elif get_name(program) in BREAK_TIES and number == len(actual) - 1:
+            agrees |= point_at_equal_elements(inputs[0], ours, theirs)
         # Eager rounds too. Ours is right if it is about as near to the exact result.
         if not agrees.all() and theirs.dtype.kind == "f" and dtype in TOLERANCES:
-            exact = (compute_exactly(program, inputs) or expected)[number]
+            exact = (compute_exactly(program, dtype, inputs) or expected)[number]
             slack = np.nan_to_num(np.abs(theirs - exact), posinf=0).max()
             agrees |= np.isclose(ours, exact, tolerance, tolerance + 2 * slack)
         if not agrees.all():
@@ -218,7 +235,7 @@ def check(program, dtype, *flags):
         return "failed", str(error)
     except AssertionError as error:
         return "crashed", str(error)
-    enlarges = program.parent.name.split(f"-{dtype}-")[0] not in NOT_ENLARGED
+    enlarges = get_name(program) not in NOT_ENLARGED
     if not difference and enlarges and program.with_suffix(".larger.npz").exists():
         with contextlib.suppress(symshape.RefusedError):
             difference = compare(model, program, "larger", dtype)

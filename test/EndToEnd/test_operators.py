@@ -187,6 +187,7 @@ def double_precision(x, y, n):
         *(x.exp(), (x.abs() + 0.1).log(), (x * 1e6).sin(), (x * 1e300).cos(), x.tanh(), x.erf()),
         *((x * 2).erfc(), x.atan2(y), x.abs() ** 0.3, (x * 1e200).fmod(3), x.softmax(1)),
     )
+    results += (x * (x.shape[0] / 7),)
     # What float32 would lose.
     return [((result * 2**24).frac() * math.tau).float().cos() for result in results]
 

@@ -212,8 +212,9 @@ def write(architecture: Architecture, folder: Path, decompose: bool) -> None:
 
 def get_export(architecture: Architecture, decompose: bool) -> Path:
     """Return a folder with the program and three cases, or with the reason that there are none."""
-    sources = map(inspect.getsource, (build, write, Wrapper.forward, architecture.make_inputs))
-    recipe = f"{torch.__version__}{SMALL}{SHAPES}{architecture.settings}{decompose}{[*sources]}"
+    steps: list[Callable[..., Any]] = [build, write, Wrapper.forward, architecture.make_inputs]
+    sources = [inspect.getsource(step) for step in steps]
+    recipe = f"{torch.__version__}{SMALL}{SHAPES}{architecture.settings}{decompose}{sources}"
     digest = hashlib.sha256(recipe.encode()).hexdigest()[:12]
     parent = Path(os.environ["SYMSHAPE_CACHE"], "architectures")
     folder = parent / f"{architecture.name.replace('/', '-')}-{digest}"
