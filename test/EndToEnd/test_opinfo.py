@@ -10,7 +10,7 @@ SLICE = {
         unfold var_mean {F}adaptive_max_pool2d {F}avg_pool3d {F}bilinear {F}conv_transpose2d
         {F}cross_entropy {F}grid_sample {F}interpolate.trilinear {F}max_unpool2d
         {F}conv1d {F}pad.circular {F}pixel_unshuffle""",
-    "float64": f"asinh {F}gelu",
+    "float64": f"asinh {F}gelu {F}embedding_bag",
     "float16": f"remainder {F}conv2d native_layer_norm",
     "bfloat16": f"logsumexp {F}group_norm",
     "int64": "pow cummin block_diag",
