@@ -18,6 +18,8 @@ symshape_compiler_library(SymShapeConversion
   KernelsToGPU/MatrixUnit.cpp
   KernelsToGPU/Tiles.cpp
   KernelsToVector/KernelsToVector.cpp
+  KernelsToVector/VectorAttention.cpp
+  KernelsToVector/VectorMath.cpp
   KernelsToVector/VectorMatmul.cpp
   LLVMCommon/BufferAt.cpp
   SymShapeToLinalg/SymShapeToLinalg.cpp

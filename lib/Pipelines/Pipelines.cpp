@@ -104,7 +104,8 @@ void buildNVVMPipeline(OpPassManager &passes) {
 
 void buildCPUPipeline(OpPassManager &passes,
                       const CPUPipelineOptions &options) {
-  passes.addNestedPass<func::FuncOp>(createExpandAttentionPass());
+  passes.addNestedPass<func::FuncOp>(
+      createExpandAttentionPass({/*keepFusible=*/true}));
   buildCheckPipeline(passes);
   passes.addNestedPass<func::FuncOp>(
       createPackOperandsPass({options.vectorBits}));

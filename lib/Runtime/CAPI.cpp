@@ -129,3 +129,9 @@ void *symshapeAllocateResult(SymShapeCall *call, int64_t result,
 SymShapeStatus symshapeLoadPlugin(const char *path) {
   return catchErrors([&] { loadPlugin(path); });
 }
+
+SymShapeStatus symshapeObserveLaunches(SymShapeContext *context,
+                                       SymShapeObserver observer,
+                                       void *userData) {
+  return catchErrors([&] { context->context.observe(observer, userData); });
+}

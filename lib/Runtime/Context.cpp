@@ -3,6 +3,7 @@
 #include "Context.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstring>
 #include <utility>
 
@@ -90,7 +91,33 @@ void Context::onLaunch(int64_t number) {
   hasLaunched = isBusy = true;
   firstOpenCheck = std::min(firstOpenCheck, sequence.front().firstCheck);
   endOpenCheck = std::max(endOpenCheck, sequence.back().endCheck);
+  if (observer)
+    return launchObserved(number);
   queue->launch(sequence, values, statusBuffer.address);
+}
+
+void Context::observe(SymShapeObserver function, void *userData) {
+  observer = function;
+  observerData = userData;
+  for (size_t number = singles.size(); number < manifest.sequences.size();
+       ++number) {
+    singles.emplace_back();
+    for (const Launch &launch : manifest.sequences[number])
+      singles.back().push_back({launch});
+  }
+}
+
+void Context::launchObserved(int64_t number) {
+  using Clock = std::chrono::steady_clock;
+  for (const Sequence &single : singles[number]) {
+    auto start = Clock::now();
+    queue->launch(single, values, statusBuffer.address);
+    queue->wait();
+    std::chrono::duration<double> time = Clock::now() - start;
+    const Kernel &kernel = manifest.kernels[single.front().kernel];
+    observer(kernel.name.c_str(), kernel.source.c_str(), time.count(),
+             observerData);
+  }
 }
 
 void Context::wait() {

@@ -18,6 +18,7 @@ public:
   void call(Mode wanted, const SymShapeTensor *arguments, size_t count,
             SymShapeTensor *results);
   void resetState();
+  void observe(SymShapeObserver function, void *userData);
   SymShapeCounters getCounters() const;
 
   /// Runs the model's initializer, and gives away its results.
@@ -53,6 +54,7 @@ private:
   abi::Address reserve(Buffer &buffer, size_t size, Visibility visibility);
   char *findOnHost(abi::Address address) const;
   void wait();
+  void launchObserved(int64_t number);
 
   void bindInput(size_t number, const SymShapeTensor &tensor);
   void checkWrittenInput(size_t number, const SymShapeTensor &tensor) const;
@@ -76,6 +78,10 @@ private:
   std::vector<SymShapeArgument> operatorArguments;
   bool writesInputs;
   SymShapeCounters counters{};
+  SymShapeObserver observer = nullptr;
+  void *observerData = nullptr;
+  /// Each launch of each sequence as a sequence of its own, to be timed.
+  std::vector<std::vector<Sequence>> singles;
 
   // Of the current call.
   Mode mode = Mode::Run;

@@ -140,7 +140,8 @@ Manifest::Manifest(const MappedFile &file) try {
     weights.push_back({readType(weight), weight.at("names"),
                        weight.contains("data")
                            ? std::optional(readSection(weight["data"]))
-                           : std::nullopt});
+                           : std::nullopt,
+                       weight.at("only_derived_from")});
   checks = readEach(root.at("checks"), [](const json &entry) {
     return Check{entry.at("reason"), entry.at("condition"),
                  entry.at("subjects"), entry.at("chooses")};
@@ -153,9 +154,12 @@ Manifest::Manifest(const MappedFile &file) try {
     auto readCode = [&](const char *key) {
       return entry.contains(key) ? readSection(entry[key]) : std::string_view();
     };
-    return Kernel{entry.at("name"), readCode("spirv"),
+    return Kernel{entry.at("name"),
+                  entry.at("source"),
+                  readCode("spirv"),
                   readEach(entry.value("variants", json::array()), readVariant),
-                  readCode("ptx"), entry.value("threads", 0U)};
+                  readCode("ptx"),
+                  entry.value("threads", 0U)};
   });
 } catch (const json::exception &error) {
   throw std::runtime_error(file.getPath() + " is damaged: " + error.what());

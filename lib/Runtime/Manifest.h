@@ -36,6 +36,8 @@ struct Weight {
   std::vector<std::string> names;
   /// Absent if it is in a safetensors file.
   std::optional<std::string_view> data;
+  /// Whether no call reads it, so that it can leave the device after loading.
+  bool isOnlyDerivedFrom;
 };
 
 /// An input that the runtime supplies.
@@ -99,7 +101,7 @@ struct Variant {
 };
 
 struct Kernel {
-  std::string name;
+  std::string name, source;
   std::string_view spirv;
   /// Best first.
   std::vector<Variant> variants;

@@ -43,6 +43,9 @@ Model::Model(const std::string &path, const SymShapeLoadOptions &options)
   for (Buffer &derived : Context(*this, 0).initialize(
            library.get<abi::HostFunction>(abi::kInitializerSymbol)))
     addGlobal(std::move(derived));
+  for (size_t number = 0; number < manifest.weights.size(); ++number)
+    if (manifest.weights[number].isOnlyDerivedFrom)
+      globals[number] = {};
 }
 
 void Model::addGlobal(Buffer buffer) {

@@ -19,16 +19,15 @@ namespace symshape {
 
 namespace {
 
-/// `x @ weight.T`, and perhaps one elementwise op on that.
+/// `x @ weight.T`, and the elementwise ops on that.
 struct Projection {
   Contraction contraction;
   /// Of the shape [columns, depth].
   ml_program::GlobalLoadConstOp weight;
-  linalg::GenericOp epilogue;
+  /// The matmul, and those ops.
+  SmallVector<linalg::GenericOp> chain;
 
-  Value getResult() const {
-    return (epilogue ? epilogue : contraction.op)->getResult(0);
-  }
+  Value getResult() const { return chain.back()->getResult(0); }
 };
 
 bool isViewedOnly(Value tensor) {
@@ -70,7 +69,8 @@ std::optional<Projection> matchProjection(Operation *op) {
   OpOperand *source = getViewedOperand(transpose);
   Projection projection{
       *contraction,
-      source->get().getDefiningOp<ml_program::GlobalLoadConstOp>(), nullptr};
+      source->get().getDefiningOp<ml_program::GlobalLoadConstOp>(),
+      {contraction->op}};
   if (!projection.weight || transpose.getNumLoops() != 2 ||
       !transpose.getIndexingMapsArray().back().isIdentity() ||
       transpose.getMatchingIndexingMap(source).compose(
@@ -79,19 +79,20 @@ std::optional<Projection> matchProjection(Operation *op) {
               contraction->op.getNumLoops(),
               {contraction->column, contraction->reduced[0]}, context))
     return std::nullopt;
-  if (auto user = op->hasOneUse()
-                      ? dyn_cast<linalg::GenericOp>(*op->user_begin())
-                      : nullptr;
-      user && user->getOperand(0) == op->getResult(0) &&
-      !getViewedOperand(user) && isEpilogue(user))
-    projection.epilogue = user;
+  while (projection.getResult().hasOneUse()) {
+    auto user =
+        dyn_cast<linalg::GenericOp>(*projection.getResult().user_begin());
+    if (!user || user->getOperand(0) != projection.getResult() ||
+        getViewedOperand(user) || !isEpilogue(user))
+      break;
+    projection.chain.push_back(user);
+  }
   return isViewedOnly(projection.getResult()) ? std::optional(projection)
                                               : std::nullopt;
 }
 
 bool doAlike(linalg::GenericOp lhs, linalg::GenericOp rhs) {
-  if (!lhs || !rhs)
-    return lhs == rhs;
+
   return lhs.getIndexingMaps() == rhs.getIndexingMaps() &&
          OperationEquivalence::isRegionEquivalentTo(
              &lhs.getRegion(), &rhs.getRegion(),
@@ -116,10 +117,10 @@ void merge(ArrayRef<Projection> group, SizeAnalysis &sizes) {
   ImplicitLocOpBuilder builder(model.getLoc(), model);
   ExprBuilder exprs =
       sizes.getBuilder(builder, model.getLoc(), sizes.getFacts(model));
-  Value weights =
-      join(builder, llvm::map_to_vector(group, [](Projection each) -> Value {
-             return each.weight;
-           }));
+  Value weights = join(
+      builder, llvm::map_to_vector(group, [](const Projection &each) -> Value {
+        return each.weight->getResult(0);
+      }));
   Shape shape = sizes.getShape(model.getResult(0));
   shape.back() = sizes.getContext().getConstant(
       cast<ShapedType>(weights.getType()).getDimSize(0));
@@ -149,12 +150,13 @@ void merge(ArrayRef<Projection> group, SizeAnalysis &sizes) {
   product.setIndexingMapsAttr(builder.getAffineMapArrayAttr(maps));
   product->setOperand(rhs, weights);
   Value merged = product.getResult(0);
-  if (linalg::GenericOp epilogue = first.epilogue) {
+  for (size_t link : llvm::seq<size_t>(1, first.chain.size())) {
+    linalg::GenericOp epilogue = first.chain[link];
     SmallVector<Value> inputs{merged};
     for (int64_t input : llvm::seq<int64_t>(1, epilogue.getNumDpsInputs()))
       inputs.push_back(
-          join(builder, llvm::map_to_vector(group, [&](Projection each) {
-                 return each.epilogue->getOperand(input);
+          join(builder, llvm::map_to_vector(group, [&](const Projection &each) {
+                 return each.chain[link]->getOperand(input);
                })));
     linalg::GenericOp copy = widen(epilogue);
     copy.getInputsMutable().assign(inputs);
@@ -165,8 +167,9 @@ void merge(ArrayRef<Projection> group, SizeAnalysis &sizes) {
       strides(shape.size(), builder.getIndexAttr(1)),
       extents = exprs.buildMixed(shape);
   int64_t start = 0;
-  for (Projection each : group) {
-    int64_t columns = cast<ShapedType>(each.weight.getType()).getDimSize(0);
+  for (const Projection &each : group) {
+    int64_t columns =
+        cast<ShapedType>(each.weight->getResult(0).getType()).getDimSize(0);
     offsets.back() =
         builder.getIndexAttr(std::exchange(start, start + columns));
     extents.back() = builder.getIndexAttr(columns);
@@ -181,16 +184,15 @@ void merge(ArrayRef<Projection> group, SizeAnalysis &sizes) {
 struct MergeProjectionsPass
     : impl::MergeProjectionsPassBase<MergeProjectionsPass> {
   void runOnOperation() override {
-    llvm::MapVector<Value, SmallVector<Projection>> groups;
+    llvm::MapVector<Value, std::vector<Projection>> groups;
     for (Operation &op : getOperation().getOps()) {
       std::optional<Projection> projection = matchProjection(&op);
       if (!projection)
         continue;
-      SmallVector<Projection> &group =
+      std::vector<Projection> &group =
           groups[projection->contraction.lhs->get()];
       if (group.empty() ||
-          (doAlike(group[0].contraction.op, projection->contraction.op) &&
-           doAlike(group[0].epilogue, projection->epilogue)))
+          llvm::equal(group[0].chain, projection->chain, doAlike))
         group.push_back(*projection);
     }
     groups.remove_if([](const auto &entry) { return entry.second.size() < 2; });

@@ -5,8 +5,10 @@
 #include <CLI/CLI.hpp>
 
 #include <chrono>
+#include <cstdio>
 #include <iomanip>
 #include <iostream>
+#include <map>
 
 using namespace symshape;
 
@@ -17,7 +19,8 @@ struct Options {
   std::vector<std::string> inputs, plugins;
   std::string outputDir;
   int32_t threads = 0;
-  bool benchmark = false, describe = false, listDevices = false;
+  bool benchmark = false, profile = false, describe = false,
+       listDevices = false;
 };
 
 struct RuntimeFailure : std::runtime_error {
@@ -56,6 +59,50 @@ void benchmark(const char *subject, Call call) {
             << " us, " << times.size() * batch << " calls\n";
 }
 
+/// Each launch counts with its fastest time, so that noise drops out.
+template <typename Call>
+void profile(SymShapeContext *context, Call call) {
+  struct Timing {
+    std::string kernel, source;
+    double seconds;
+  };
+  std::vector<Timing> launches, fastest;
+  auto record = [](const char *kernel, const char *source, double seconds,
+                   void *list) {
+    static_cast<std::vector<Timing> *>(list)->push_back(
+        {kernel, source, seconds});
+  };
+  check(symshapeObserveLaunches(context, record, &launches));
+  for (int round = 0; round < 10; ++round) {
+    launches.clear();
+    call();
+    for (size_t number = 0; number < std::min(launches.size(), fastest.size());
+         ++number)
+      if (launches[number].kernel == fastest[number].kernel)
+        launches[number].seconds =
+            std::min(launches[number].seconds, fastest[number].seconds);
+    fastest = launches;
+  }
+  check(symshapeObserveLaunches(context, nullptr, nullptr));
+
+  std::map<std::string, std::pair<int, Timing>> totals;
+  double whole = 0;
+  for (const Timing &launch : fastest) {
+    auto &[count, total] = totals[launch.kernel];
+    total = {launch.kernel, launch.source, total.seconds + launch.seconds};
+    ++count;
+    whole += launch.seconds;
+  }
+  std::multimap<double, std::pair<int, Timing>, std::greater<>> slowestFirst;
+  for (const auto &[name, entry] : totals)
+    slowestFirst.emplace(entry.second.seconds, entry);
+  std::printf("%12.1f us in %zu launches\n", whole * 1e6, fastest.size());
+  for (const auto &[seconds, entry] : slowestFirst)
+    std::printf("%12.1f us %5.1f%% %4d x %-18s %s\n", seconds * 1e6,
+                100 * seconds / whole, entry.first, entry.second.kernel.c_str(),
+                entry.second.source.c_str());
+}
+
 void runModel(const SymShapeModel *model, const Options &options) {
   std::vector<Array> arrays;
   std::vector<SymShapeTensor> inputs;
@@ -92,6 +139,8 @@ void runModel(const SymShapeModel *model, const Options &options) {
         writeNpy(folder / ("written-input" + std::to_string(number) + ".npy"),
                  inputs[number]);
   }
+  if (options.profile)
+    profile(context.get(), call);
   if (!options.benchmark)
     return;
   benchmark("a call", call);
@@ -109,8 +158,10 @@ void run(const Options &options) {
   }
   if (options.model.empty())
     throw std::runtime_error("name a .symx file to run; see --help");
-  if (options.outputDir.empty() && !options.benchmark && !options.describe)
-    throw std::runtime_error("give --output-dir, --benchmark or --describe");
+  if (options.outputDir.empty() && !options.benchmark && !options.profile &&
+      !options.describe)
+    throw std::runtime_error(
+        "give --output-dir, --benchmark, --profile or --describe");
 
   for (const std::string &plugin : options.plugins)
     check(symshapeLoadPlugin(plugin.c_str()));
@@ -123,7 +174,7 @@ void run(const Options &options) {
       loaded, symshapeFreeModel);
   if (options.describe)
     std::cout << symshapeDescribeModel(model.get());
-  if (options.benchmark || !options.outputDir.empty())
+  if (options.benchmark || options.profile || !options.outputDir.empty())
     runModel(model.get(), options);
 }
 
@@ -150,6 +201,7 @@ int main(int argc, char **argv) try {
                  "CPU threads; by default, one for each core");
   app.add_flag("--benchmark", options.benchmark,
                "Repeat the call, and print its time");
+  app.add_flag("--profile", options.profile, "Print the time of each kernel");
   app.add_flag("--describe", options.describe,
                "Print the symbols, guards, versions and memory");
   app.add_flag("--list-devices", options.listDevices,

@@ -36,7 +36,7 @@ def ConvertKernelsToVectorPass
     Option<"vectorBits", "vector-bits", "unsigned", "256",
            "The width of a vector register">
   ];
-  let dependentDialects = ["::mlir::math::MathDialect",
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",
                            "::mlir::memref::MemRefDialect",
                            "::mlir::scf::SCFDialect",
                            "::mlir::vector::VectorDialect"];

@@ -115,6 +115,16 @@ typedef struct SymShapeCounters {
 
 SymShapeCounters symshapeGetCounters(const SymShapeContext *context);
 
+/** `source` is the operator and line of the kernel's first use. */
+typedef void (*SymShapeObserver)(const char *kernel, const char *source,
+                                 double seconds, void *userData);
+
+/** Makes later calls run their launches one by one, and time each. Null stops.
+ */
+SymShapeStatus symshapeObserveLaunches(SymShapeContext *context,
+                                       SymShapeObserver observer,
+                                       void *userData);
+
 /*===-- Custom operators --------------------------------------------------===*/
 
 /**

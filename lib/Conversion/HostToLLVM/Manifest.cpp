@@ -46,6 +46,11 @@ bool isImplicit(Value argument) {
 }
 
 Manifest::Manifest(ModuleOp module, func::FuncOp initializer) : module(module) {
+  DenseSet<StringRef> usedInCalls;
+  for (func::FuncOp version : getVersions(module))
+    version.walk([&](ml_program::GlobalLoadConstOp load) {
+      usedInCalls.insert(load.getGlobal().getLeafReference());
+    });
   json::Array weights;
   for (auto global : module.getOps<ml_program::GlobalOp>()) {
     if (!isa_and_present<ElementsAttr>(global.getValueAttr()))
@@ -53,6 +58,7 @@ Manifest::Manifest(ModuleOp module, func::FuncOp initializer) : module(module) {
     json::Object weight =
         describe(global.getType(), global->hasAttr(kUnsignedAttr));
     weight["symbol"] = toText(global.getName());
+    weight["only_derived_from"] = !usedInCalls.contains(global.getName());
     json::Array names;
     if (auto attribute = global->getAttrOfType<ArrayAttr>(kWeightNamesAttr))
       for (StringRef name : attribute.getAsValueRange<StringAttr>())
@@ -228,7 +234,10 @@ void Manifest::addLaunch(DispatchOp op, ArrayRef<int64_t> operands,
   auto [kernel, isNew] =
       kernelNumbers.try_emplace(op.getKernel(), kernels.size());
   if (isNew)
-    kernels.push_back(json::Object{{"name", toText(op.getKernel())}});
+    kernels.push_back(json::Object{
+        {"name", toText(op.getKernel())},
+        {"source",
+         toText(StringRef(describeAt("", op.getLoc())).ltrim(", "))}});
   auto firstCheck = static_cast<int64_t>(kernelChecks.size());
   if (ArrayAttr reasons = op.getChecksAttr())
     for (StringRef reason : reasons.getAsValueRange<StringAttr>())

@@ -49,6 +49,24 @@ Shape Kernel::getLines() const {
                                 [&](Expr loop) { return loop != orderedLoop; });
 }
 
+AttentionOperands Kernel::getAttentionOperands() {
+  Shape unused;
+  auto elements = llvm::map_to_vector(
+      indexing.getReads({root->getResult(0), loops}, unused),
+      [](const ElementIndexing::Read &read) {
+        return Element{read.tensor, *read.index};
+      });
+  const Shape &key = elements[1].index;
+  return {loops[1],
+          key[2],
+          key[3],
+          loops[3],
+          elements[0],
+          elements[1],
+          elements[2],
+          elements.size() > 3 ? std::optional(elements[3]) : std::nullopt};
+}
+
 bool Kernel::loadsSizes() {
   return llvm::any_of(function.getArguments(), [](Value argument) {
     return getArgumentAttr(argument, kHoldsAttr);

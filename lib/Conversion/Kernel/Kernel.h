@@ -20,6 +20,13 @@ struct Matmul {
   Element output;
 };
 
+/// What an attention kernel reads, in terms of its loop variables.
+struct AttentionOperands {
+  Expr query, key, depth, channel;
+  Element queries, keys, values;
+  std::optional<Element> biases;
+};
+
 /// The reductions of a kernel that is not a matmul.
 struct Rows {
   /// How many leading loops of the root fix the reductions' elements.
@@ -40,6 +47,8 @@ public:
   std::optional<Element> findInMemory(const Element &element);
   /// The loops other than `orderedLoop`.
   Shape getLines() const;
+  /// The root must be attention.
+  AttentionOperands getAttentionOperands();
   /// Whether some sizes are known only on the device. Such a kernel is launched
   /// even if it is empty.
   bool loadsSizes();

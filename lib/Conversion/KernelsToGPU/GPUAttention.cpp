@@ -50,9 +50,7 @@ private:
   ElementIndexing &indexing;
   MatrixUnit &unit;
   AttentionOp op;
-  SmallVector<ElementIndexing::Read> reads;
-  /// Loop variables.
-  Expr query, key, depth, channel;
+  AttentionOperands operands;
   /// Depths are rounded up to whole fragments.
   int64_t queryBlock = 32, keyBlock = 64, paddedDepth, paddedChannels,
           threadsInRow, pitch;
@@ -63,13 +61,8 @@ private:
 
 AttentionEmitter::AttentionEmitter(GPUEmitter &emitter)
     : emitter(emitter), kernel(emitter.kernel), indexing(emitter.indexing),
-      unit(emitter.getUnit()), op(cast<AttentionOp>(kernel.root)) {
-  Shape unused;
-  reads = indexing.getReads({op, kernel.loops}, unused);
-  query = kernel.loops[1];
-  channel = kernel.loops[3];
-  key = (*reads[1].index)[2];
-  depth = (*reads[1].index)[3];
+      unit(emitter.getUnit()), op(cast<AttentionOp>(kernel.root)),
+      operands(kernel.getAttentionOperands()) {
   paddedDepth = static_cast<int64_t>(
       llvm::alignTo(op.getQuery().getType().getDimSize(3), 16));
   paddedChannels = static_cast<int64_t>(
@@ -85,7 +78,7 @@ AttentionEmitter::AttentionEmitter(GPUEmitter &emitter)
                getStorageBytes(unit.element) +
            queryBlock * pitch * 4;
   };
-  if (kernel.facts.proves(le(indexing.getExtent(query), 16)))
+  if (kernel.facts.proves(le(indexing.getExtent(operands.query), 16)))
     queryBlock = 16;
   while (getBytes() > kSharedBytes && keyBlock > 16)
     (keyBlock > queryBlock || queryBlock == 16 ? keyBlock : queryBlock) /= 2;
@@ -119,17 +112,16 @@ LoopEmitter::Values AttentionEmitter::loadBiases(Expr firstKey) {
   return llvm::map_to_vector(
       llvm::seq(keyBlock / threadsInRow), [&](int64_t number) {
         Expr here = firstQuery + row, there = firstKey + getColumn(number);
-        Expr isSeen = logicalAnd(lt(here, indexing.getExtent(query)),
-                                 lt(there, indexing.getExtent(key)));
+        Expr isSeen = logicalAnd(lt(here, indexing.getExtent(operands.query)),
+                                 lt(there, indexing.getExtent(operands.key)));
         if (op.getCausal())
           isSeen = logicalAnd(isSeen, le(there, here));
         return emitter.branch(emitter.build(isSeen), constant(-INFINITY), [&] {
           emitter.markDivergent();
-          emitter.bind(query, emitter.build(here));
-          emitter.bind(key, emitter.build(there));
-          return Values{op.getBias()
-                            ? emitter.emit({op.getBias(), *reads[3].index})
-                            : constant(0)};
+          emitter.bind(operands.query, emitter.build(here));
+          emitter.bind(operands.key, emitter.build(there));
+          return Values{op.getBias() ? emitter.emit(*operands.biases)
+                                     : constant(0)};
         })[0];
       });
 }
@@ -167,13 +159,13 @@ void AttentionEmitter::multiplyInto(const SharedTile &left,
 LoopEmitter::Values AttentionEmitter::addBlock(Expr firstKey, ValueRange biases,
                                                ValueRange state) {
   Expr zero = kernel.constant(0);
-  Stager keyStager(emitter, {{op.getKey(), *reads[1].index}, key, depth},
+  Stager keyStager(emitter, {operands.keys, operands.key, operands.depth},
                    keyBlock, paddedDepth);
   SharedTile keys = place(keyStager.layout, "keys");
   keyStager.stage(keys, firstKey, zero);
   multiplyInto(queries, keys);
   // The values take the place of the keys.
-  Stager valueStager(emitter, {{op.getValue(), *reads[2].index}, channel, key},
+  Stager valueStager(emitter, {operands.values, operands.channel, operands.key},
                      paddedChannels, keyBlock);
   SharedTile values = place(valueStager.layout, "keys");
   Values fetched = valueStager.fetch(values, zero, firstKey);
@@ -227,11 +219,11 @@ void AttentionEmitter::storeResults(ValueRange state) {
   for (auto [number, sum] : llvm::enumerate(state.drop_front(2))) {
     Expr here = firstQuery + row, column = getColumn(number);
     Value result = arith::MulFOp::create(builder(), sum, inverse);
-    emitter.when(logicalAnd(lt(here, indexing.getExtent(query)),
-                            lt(column, indexing.getExtent(channel))),
+    emitter.when(logicalAnd(lt(here, indexing.getExtent(operands.query)),
+                            lt(column, indexing.getExtent(operands.channel))),
                  [&] {
-                   emitter.bind(query, emitter.build(here));
-                   emitter.bind(channel, emitter.build(column));
+                   emitter.bind(operands.query, emitter.build(here));
+                   emitter.bind(operands.channel, emitter.build(column));
                    emitter.storeResult(0, kernel.loops, result);
                  });
   }
@@ -240,21 +232,21 @@ void AttentionEmitter::storeResults(ValueRange state) {
 
 Expr AttentionEmitter::emit() {
   Expr blocks = kernel.facts.simplify(
-           ceilDiv(indexing.getExtent(query), queryBlock)),
+           ceilDiv(indexing.getExtent(operands.query), queryBlock)),
        block = indexing.createLoop(blocks);
   // Under a causal mask the last queries take longest, so they start first.
   firstQuery = (blocks - 1 - block) * queryBlock;
   return emitter.forEachTask({kernel.loops[0], block, kernel.loops[2]}, [&] {
-    Stager stager(emitter, {{op.getQuery(), *reads[0].index}, query, depth},
+    Stager stager(emitter, {operands.queries, operands.query, operands.depth},
                   queryBlock, paddedDepth);
     queries = place(stager.layout, "queries");
     stager.stage(queries, firstQuery, kernel.constant(0));
 
     Values state(2 + paddedChannels / threadsInRow, constant(0));
     state[0] = constant(std::numeric_limits<float>::lowest());
-    Expr seen = op.getCausal()
-                    ? min(indexing.getExtent(key), firstQuery + queryBlock)
-                    : indexing.getExtent(key);
+    Expr seen = op.getCausal() ? min(indexing.getExtent(operands.key),
+                                     firstQuery + queryBlock)
+                               : indexing.getExtent(operands.key);
     Expr number =
         indexing.createLoop(kernel.facts.simplify(ceilDiv(seen, keyBlock)));
     storeResults(emitter.loop(number, state, [&](ValueRange carried) {

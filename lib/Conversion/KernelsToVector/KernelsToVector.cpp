@@ -5,6 +5,7 @@
 
 #include "symshape/Conversion/Passes.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -126,6 +127,8 @@ Expr VectorEmitter::emitKernel() {
     return kernel.constant(0);
   if (kernel.matmul)
     return emitMatmul();
+  if (isa<AttentionOp>(kernel.root))
+    return emitAttention();
   if (kernel.orderedLoop)
     return emitLines();
   return emitElementwise();

@@ -26,6 +26,7 @@ private:
   Expr emitElementwise();
   Expr emitLines();
   Expr emitMatmul();
+  Expr emitAttention();
 
   unsigned vectorBits;
   int64_t width;

@@ -29,6 +29,9 @@ private:
 
   bool isRightOperandPadded();
   Value loadRightVector(int64_t vector);
+  Shape getReducedExtents();
+  Values forEachStep(ArrayRef<Expr> extents, Expr outer, ValueRange carried,
+                     function_ref<Values(Expr, ValueRange)> body);
   void multiply(int64_t rowCount);
   void storeTile();
 
@@ -95,31 +98,63 @@ Value MatmulEmitter::loadRightVector(int64_t vector) {
   return value;
 }
 
+Shape MatmulEmitter::getReducedExtents() {
+  Shape all = indexing.getLoopExtents(matmul.contraction.op);
+  return llvm::map_to_vector(matmul.contraction.reduced,
+                             [&](unsigned loop) { return all[loop]; });
+}
+
+/// One loop for each reduced dimension spares the divisions. The short rows of
+/// a convolution's window are unrolled.
+LoopEmitter::Values
+MatmulEmitter::forEachStep(ArrayRef<Expr> extents, Expr outer,
+                           ValueRange carried,
+                           function_ref<Values(Expr, ValueRange)> body) {
+  constexpr int64_t kMaxUnrolled = 7;
+  if (extents.empty())
+    return body(outer, carried);
+  outer = outer * extents.front();
+  if (int64_t count = extents.front().asInt64().value_or(INT64_MAX);
+      extents.size() == 1 && !outer.is(0) && count <= kMaxUnrolled) {
+    Values sums(carried);
+    for (int64_t position : llvm::seq(count))
+      sums = body(outer + position, sums);
+    return sums;
+  }
+  Expr position = indexing.createLoop(extents.front());
+  return emitter.loop(position, carried, [&](ValueRange sums) {
+    return forEachStep(extents.drop_front(), outer + position, sums, body);
+  });
+}
+
 void MatmulEmitter::multiply(int64_t rowCount) {
   Values zeros(rowCount * shape.vectors,
                buildZero(emitter.builder(), vectorType));
-  Values results = emitter.loop(matmul.step, zeros, [&](ValueRange carried) {
-    Values next(carried), right;
-    emitter.inScope([&] {
-      // The loop may be empty, and its operands with it.
-      emitter.stopHoisting();
-      for (int64_t vector : llvm::seq(shape.vectors))
-        right.push_back(loadRightVector(vector));
-      for (int64_t row : llvm::seq(rowCount)) {
+  Values results = forEachStep(
+      matmul.step.isSymbol() ? getReducedExtents() : Shape(),
+      kernel.constant(0), zeros, [&](Expr step, ValueRange carried) {
+        Values next(carried), right;
         emitter.inScope([&] {
-          emitter.define(matmul.row, firstRow + row);
-          Value left = vector::BroadcastOp::create(
-              emitter.builder(), vectorType, emitter.emit(matmul.lhs));
-          for (int64_t vector : llvm::seq(shape.vectors)) {
-            Value &sum = next[row * shape.vectors + vector];
-            sum = vector::FMAOp::create(emitter.builder(), left, right[vector],
-                                        sum);
+          emitter.define(matmul.step, step);
+          // The loop may be empty, and its operands with it.
+          emitter.stopHoisting();
+          for (int64_t vector : llvm::seq(shape.vectors))
+            right.push_back(loadRightVector(vector));
+          for (int64_t row : llvm::seq(rowCount)) {
+            emitter.inScope([&] {
+              emitter.define(matmul.row, firstRow + row);
+              Value left = vector::BroadcastOp::create(
+                  emitter.builder(), vectorType, emitter.emit(matmul.lhs));
+              for (int64_t vector : llvm::seq(shape.vectors)) {
+                Value &sum = next[row * shape.vectors + vector];
+                sum = vector::FMAOp::create(emitter.builder(), left,
+                                            right[vector], sum);
+              }
+            });
           }
         });
-      }
-    });
-    return next;
-  });
+        return next;
+      });
   for (auto [position, sum] : llvm::enumerate(results))
     vector::StoreOp::create(
         emitter.builder(), sum, sums,

@@ -6,10 +6,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Device.h"
 #include "PipelineCache.h"
+#include "RecordingQueue.h"
 
-#include <map>
 #include <mutex>
 #include <utility>
 
@@ -40,8 +39,7 @@ public:
 
 private:
   friend class Commands;
-  friend class Recording;
-  friend class VulkanQueue;
+  friend class VulkanRecording;
 
   /// Returns the forms of the kernels for the device that it picks.
   std::vector<Variant> open(const Manifest &manifest, std::string_view name);
@@ -248,112 +246,64 @@ Buffer VulkanDevice::upload(std::string_view data, bool isWritable) const {
 // Launches
 //===----------------------------------------------------------------------===//
 
-/// The commands for the sequences between two waits, at any shape.
-class Recording {
+/// The parameter block holds all slots, and then all launch counts.
+class VulkanRecording : public Recording {
 public:
-  Recording(const VulkanDevice &device,
-            const std::vector<const Sequence *> &sequences, size_t numSlots,
-            size_t numLaunches);
+  VulkanRecording(const VulkanDevice &device, const Batch &batch);
 
-  void run(const std::vector<int64_t> &slots,
-           const std::vector<vk::DispatchIndirectCommand> &groups) {
-    int64_t *end = std::copy(slots.begin(), slots.end(),
-                             reinterpret_cast<int64_t *>(parameters.host));
-    std::copy(groups.begin(), groups.end(),
-              reinterpret_cast<vk::DispatchIndirectCommand *>(end));
+  void replay(const Batch &batch) override {
+    auto *groups = reinterpret_cast<vk::DispatchIndirectCommand *>(
+        std::copy(batch.slots.begin(), batch.slots.end(),
+                  reinterpret_cast<int64_t *>(parameters.host)));
+    for (int64_t tasks : batch.tasks)
+      *groups++ = vk::DispatchIndirectCommand{
+          static_cast<uint32_t>(std::min(tasks, maxGroups)), 1, 1};
     commands.runAndWait();
   }
 
 private:
+  int64_t maxGroups;
   Buffer parameters;
   Commands commands;
 };
 
-Recording::Recording(const VulkanDevice &device,
-                     const std::vector<const Sequence *> &sequences,
-                     size_t numSlots, size_t numLaunches)
-    : parameters(
-          device.allocate(numSlots * sizeof(int64_t) +
-                              numLaunches * sizeof(vk::DispatchIndirectCommand),
-                          Visibility::Upload)),
-      commands(device) {
+VulkanRecording::VulkanRecording(const VulkanDevice &device, const Batch &batch)
+    : maxGroups(device.maxGroups), commands(device) {
+  auto getGroupsOffset = [&](size_t launch) {
+    return batch.slots.size() * sizeof(int64_t) +
+           launch * sizeof(vk::DispatchIndirectCommand);
+  };
+  parameters =
+      device.allocate(getGroupsOffset(batch.tasks.size()), Visibility::Upload);
   commands.record([&](raii::CommandBuffer &buffer) {
     auto compute = vk::PipelineStageFlagBits::eComputeShader;
     vk::MemoryBarrier barrier(vk::AccessFlagBits::eShaderWrite,
                               vk::AccessFlagBits::eShaderRead |
                                   vk::AccessFlagBits::eShaderWrite);
-    abi::Address slots = parameters.address;
-    size_t groups = numSlots * sizeof(int64_t);
-    for (const Sequence *sequence : sequences) {
-      for (const Launch &launch : *sequence) {
-        if (launch.waits && slots != parameters.address)
-          buffer.pipelineBarrier(compute, compute, {}, barrier, {}, {});
-        buffer.bindPipeline(vk::PipelineBindPoint::eCompute,
-                            *device.pipelines[launch.kernel]);
-        buffer.pushConstants<abi::Address>(
-            *device.layout, vk::ShaderStageFlagBits::eCompute, 0, slots);
-        buffer.dispatchIndirect(getHandle(parameters), groups);
-
-        slots += (launch.arguments.size() + 1) * sizeof(int64_t);
-        groups += sizeof(vk::DispatchIndirectCommand);
-      }
-    }
+    batch.forEachLaunch([&](const Launch &launch, size_t number,
+                            size_t firstSlot) {
+      if (launch.waits && number != 0)
+        buffer.pipelineBarrier(compute, compute, {}, barrier, {}, {});
+      buffer.bindPipeline(vk::PipelineBindPoint::eCompute,
+                          *device.pipelines[launch.kernel]);
+      buffer.pushConstants<abi::Address>(
+          *device.layout, vk::ShaderStageFlagBits::eCompute, 0,
+          parameters.address + firstSlot * sizeof(int64_t));
+      buffer.dispatchIndirect(getHandle(parameters), getGroupsOffset(number));
+    });
   });
 }
 
-class VulkanQueue : public Queue {
+class VulkanQueue : public RecordingQueue {
 public:
   explicit VulkanQueue(const VulkanDevice &device) : device(device) {}
 
-  void launch(const Sequence &sequence, const int64_t *values,
-              abi::Address status) override {
-    // A loop then needs a few recordings, and not one for each trip count.
-    if (pending.size() >= kMaxRepeats &&
-        std::count(pending.begin(), pending.end(), &sequence) == kMaxRepeats)
-      wait();
-    pending.push_back(&sequence);
-    for (const Launch &launch : sequence) {
-      size_t first = slots.size();
-      slots.resize(first + launch.arguments.size() + 1);
-      gatherSlots(launch, values, status, &slots[first]);
-      groups.emplace_back(
-          std::min<int64_t>(values[launch.tasks], device.maxGroups), 1, 1);
-    }
-  }
-
-  void wait() override {
-    if (pending.empty())
-      return;
-    auto found = recordings.find(pending);
-    if (found == recordings.end()) {
-      if (recordings.size() == kMaxRecordings)
-        recordings.clear();
-      found = recordings
-                  .try_emplace(pending, device, pending, slots.size(),
-                               groups.size())
-                  .first;
-      ++numRecordings;
-    }
-    found->second.run(slots, groups);
-    discard();
-  }
-
-  void discard() override {
-    pending.clear();
-    slots.clear();
-    groups.clear();
-  }
-
 private:
-  static constexpr int kMaxRepeats = 32;
-  /// Each has an allocation, of which a device may allow as few as 4096.
-  static constexpr size_t kMaxRecordings = 1024;
+  std::unique_ptr<Recording> record(const Batch &batch) override {
+    return std::make_unique<VulkanRecording>(device, batch);
+  }
 
   const VulkanDevice &device;
-  std::vector<const Sequence *> pending;
-  std::vector<int64_t> slots;
-  std::vector<vk::DispatchIndirectCommand> groups;
-  std::map<std::vector<const Sequence *>, Recording> recordings;
 };
 
 std::unique_ptr<Queue> VulkanDevice::createQueue(unsigned) const {
