@@ -117,6 +117,15 @@ void LoopEmitter::inRegion(Operation *op, Block *block,
   builder().setInsertionPointAfter(op);
 }
 
+void LoopEmitter::inOwnRegion(Body body) {
+  auto op = scf::ExecuteRegionOp::create(builder(), TypeRange());
+  inRegion(op, &op.getRegion().emplaceBlock(), [&] {
+    stopHoisting();
+    body();
+    return Values();
+  });
+}
+
 LoopEmitter::Values LoopEmitter::loop(Expr variable, Value begin, Value end,
                                       Value step, ValueRange inits,
                                       LoopBody body) {

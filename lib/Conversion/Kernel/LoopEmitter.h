@@ -42,6 +42,8 @@ public:
 
   /// Runs `body` in a new scope, without control flow.
   void inScope(Body body);
+  /// The same, in an `scf.execute_region` that no work moves out of.
+  void inOwnRegion(Body body);
   /// Keeps work that is requested in this scope from moving out of it.
   void stopHoisting() { current->stopsHoisting = true; }
   /// Says that the threads of a workgroup may differ in reaching this scope.

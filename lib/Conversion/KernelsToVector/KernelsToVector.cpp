@@ -8,6 +8,7 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SCF/Utils/Utils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
@@ -135,6 +136,21 @@ Expr VectorEmitter::emitKernel() {
 }
 
 namespace {
+/// In a function of its own, an inner loop has all registers to itself. LLVM
+/// would otherwise keep the constants of the code around it in some.
+void outlineRegions(func::FuncOp kernel) {
+  kernel.walk([&](scf::ExecuteRegionOp op) {
+    IRRewriter rewriter(op);
+    func::FuncOp inner =
+        *outlineSingleBlockRegion(rewriter, op.getLoc(), op.getRegion(),
+                                  (kernel.getName() + "_product").str());
+    inner->setAttr(kKernelAttr, rewriter.getUnitAttr());
+    inner->setAttr("passthrough", rewriter.getStrArrayAttr({"noinline"}));
+    inner->setAttr("llvm.linkage", rewriter.getAttr<LLVM::LinkageAttr>(
+                                       LLVM::Linkage::Internal));
+  });
+}
+
 struct ConvertKernelsToVectorPass
     : impl::ConvertKernelsToVectorPassBase<ConvertKernelsToVectorPass> {
   using Base::Base;
@@ -149,6 +165,7 @@ struct ConvertKernelsToVectorPass
       VectorEmitter emitter(kernel, function.addEntryBlock(), vectorBits);
       Expr tasks = emitter.emitKernel();
       func::ReturnOp::create(emitter.builder());
+      outlineRegions(function);
       return LoweredKernel{tasks, ""};
     };
     if (failed(lowerKernels(getOperation(), lower)))

@@ -29,6 +29,7 @@ private:
 
   bool isRightOperandPadded();
   Value loadRightVector(int64_t vector);
+  void prefetchNextPanel();
   Shape getReducedExtents();
   Values forEachStep(ArrayRef<Expr> extents, Expr outer, ValueRange carried,
                      function_ref<Values(Expr, ValueRange)> body);
@@ -98,6 +99,21 @@ Value MatmulEmitter::loadRightVector(int64_t vector) {
   return value;
 }
 
+/// The tiles of a panel take turns to fetch the next one, a vector for each
+/// step.
+void MatmulEmitter::prefetchNextPanel() {
+  if (!isPadded || !panel.isSymbol() || !matmul.step.isSymbol())
+    return;
+  Element source = *kernel.findInMemory(matmul.rhs);
+  Expr offset = kernel.facts.simplify(indexing.getOffset(source).substitute(
+      matmul.column, panel * shape.getWidth()));
+  if (Expr stride = getStride(offset, panel))
+    memref::PrefetchOp::create(
+        emitter.builder(), emitter.getBuffer(source.tensor),
+        emitter.build(offset + stride + mod(tile, shape.vectors) * shape.lanes),
+        /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
+}
+
 Shape MatmulEmitter::getReducedExtents() {
   Shape all = indexing.getLoopExtents(matmul.contraction.op);
   return llvm::map_to_vector(matmul.contraction.reduced,
@@ -138,6 +154,7 @@ void MatmulEmitter::multiply(int64_t rowCount) {
           emitter.define(matmul.step, step);
           // The loop may be empty, and its operands with it.
           emitter.stopHoisting();
+          prefetchNextPanel();
           for (int64_t vector : llvm::seq(shape.vectors))
             right.push_back(loadRightVector(vector));
           for (int64_t row : llvm::seq(rowCount)) {
@@ -196,10 +213,12 @@ Expr MatmulEmitter::emit() {
     Expr tileHeight = select(lt(tile, taller), height + 1, height);
     emitter.bind(firstRow, emitter.build(tile * height + min(tile, taller)));
     emitter.bind(numRows, emitter.build(tileHeight));
-    for (int64_t rowCount : llvm::seq_inclusive<int64_t>(1, shape.rows))
-      if (!kernel.facts.proves(
-              logicalOr(ne(tileHeight, rowCount), lt(rows, rowCount))))
-        emitter.when(eq(numRows, rowCount), [&] { multiply(rowCount); });
+    emitter.inOwnRegion([&] {
+      for (int64_t rowCount : llvm::seq_inclusive<int64_t>(1, shape.rows))
+        if (!kernel.facts.proves(
+                logicalOr(ne(tileHeight, rowCount), lt(rows, rowCount))))
+          emitter.when(eq(numRows, rowCount), [&] { multiply(rowCount); });
+    });
     storeTile();
   });
 }
