@@ -1,5 +1,6 @@
 """Files in and out of shape-run, and the runtime's own promises."""
 
+import re
 import runpy
 import shutil
 import sys
@@ -129,10 +130,11 @@ def test_bad_arrays(compiled, tmp_path):
 def test_reports(compiled, tmp_path):
     np.save(tmp_path / "x.npy", np.ones((3, 5), np.float32))
     printed = call(
-        "shape-run", compiled, "--describe", "--benchmark", "--input", tmp_path / "x.npy"
+        "shape-run", compiled, "--describe", "--benchmark", "--profile", "--input", tmp_path / "x.npy"
     )
     assert "x: float32[x.shape[0], 5]" in printed.stdout
     assert "median" in printed.stdout
+    assert re.search(r"% +1 x matmul_\d+ +in aten\.", printed.stdout)
     assert "vulkan: llvmpipe" in call("shape-run", "--list-devices").stdout
 
 

@@ -14,10 +14,10 @@ func.func @many(%x: !t) {
   %0 = symshape.squeeze %x, 0 : !t to tensor<*xf32>
   %1 = symshape.squeeze %x, 1 : !t to tensor<*xf32>
   %2 = symshape.squeeze %x, 2 : !t to tensor<*xf32>
+  // expected-error @below {{needs more than 64 versions}}
   %3 = symshape.squeeze %x, 3 : !t to tensor<*xf32>
   %4 = symshape.squeeze %x, 4 : !t to tensor<*xf32>
   %5 = symshape.squeeze %x, 5 : !t to tensor<*xf32>
-  // expected-error @below {{needs more than 64 versions}}
   %6 = symshape.squeeze %x, 6 : !t to tensor<*xf32>
   return
 }
