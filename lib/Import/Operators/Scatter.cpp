@@ -270,8 +270,10 @@ Datum lowerBincount(TensorBuilder &builder, const Call &call) {
 }
 
 /// Only the first result serves inference.
-/// A negative `padding_idx` counts from the end, or else means that there is none.
-Datum lowerEmbeddingBag(TensorBuilder &builder, const Call &call, bool wrapsPadding) {
+/// A negative `padding_idx` counts from the end, or else means that there is
+/// none.
+Datum lowerEmbeddingBag(TensorBuilder &builder, const Call &call,
+                        bool wrapsPadding) {
   Tensor indices = builder.convert(call.getTensor("indices"), kInt),
          offsets = builder.convert(call.getTensor("offsets"), kInt);
   if (indices.getRank() != 1 || offsets.getRank() != 1 ||
@@ -290,12 +292,12 @@ Datum lowerEmbeddingBag(TensorBuilder &builder, const Call &call, bool wrapsPadd
   Datum rows = buildIndex(builder, call.getTensor("weight"), Datum(indices),
                           Negative::Invalid);
   DType compute = getMathType(call.dtype);
-  Expr padding = call.has("padding_idx") ? call.getExpr("padding_idx") : builder.constant(-1);
+  Expr padding = call.has("padding_idx") ? call.getExpr("padding_idx")
+                                         : builder.constant(-1);
   if (call.has("padding_idx") && wrapsPadding && lt(padding, 0).isTrue())
     padding = padding + call.getTensor("weight").shape[0];
-  Tensor counts = builder.map(Operand(indices), kInt, compute, [&](Body &x) {
-    return x[0] != x.get(padding);
-  });
+  Tensor counts = builder.map(Operand(indices), kInt, compute,
+                              [&](Body &x) { return x[0] != x.get(padding); });
   counts = builder.unsqueeze(counts, 1);
   enum Mode : uint8_t { Sum, Mean, Max };
   int64_t mode = call.getInt("mode");
@@ -371,8 +373,12 @@ void addScatterOperators(OperatorTable &table) {
             lowerBincount);
   table.add(
       "embedding_bag.padding_idx",
-"Tensor weight, Tensor indices, Tensor offsets, Any scale_grad_by_freq, int mode=0, Any sparse, Tensor? per_sample_weights, bool include_last_offset=false, int? padding_idx", with(lowerEmbeddingBag, /*wrapsPadding=*/true));
-  table.add("embedding_bag _embedding_bag "
+      "Tensor weight, Tensor indices, Tensor offsets, Any scale_grad_by_freq, "
+      "int mode=0, Any sparse, Tensor? per_sample_weights, bool "
+      "include_last_offset=false, int? padding_idx",
+      with(lowerEmbeddingBag, /*wrapsPadding=*/true));
+  table.add(
+      "embedding_bag _embedding_bag "
       "_embedding_bag_forward_only",
       "Tensor weight, Tensor indices, Tensor offsets, Any scale_grad_by_freq, "
       "int mode=0, Any sparse, Tensor? per_sample_weights, bool "
