@@ -125,7 +125,7 @@ static Expected<std::string> generate(mlir::Operation *source,
     return createStringError("the module cannot be translated to LLVM IR");
   module->setTargetTriple(triple);
   for (Function &function : *module)
-    if (!function.isDeclaration() && adjust)
+    if (!function.isDeclaration())
       adjust(function);
   optimize(*module, *machine);
 
@@ -160,7 +160,10 @@ Expected<std::string> buildPTX(mlir::Operation *source) {
 #endif
   // PTX 7.8 needs a driver of release 520 or later.
   return generate(source, Triple("nvptx64-nvidia-cuda"), "sm_80", "+ptx78",
-                  CodeGenFileType::AssemblyFile, nullptr);
+                  CodeGenFileType::AssemblyFile, [](Function &function) {
+    // A table costs a load, and an indirect branch splits a warp.
+    function.addFnAttr("no-jump-tables", "true");
+  });
 }
 
 } // namespace symshape

@@ -89,11 +89,12 @@ void Kernel::parseDirective(const std::string &text) {
     parameters.push_back(getRegister(words.back()));
   } else if (directive == ".maxntid") {
     maxThreads = std::stoul(words.at(1));
-  } else if (directive == ".shared" && words.at(3) == ".b8") {
+  } else if (directive == ".shared") {
+    uint64_t count = words.size() > 5 ? std::stoul(words[5]) : 1;
     // Variables lie far apart, with no more alignment than they ask for.
     Region region{((sharedVariables.size() + 1) << 20) +
                       std::stoul(words.at(2)),
-                  std::stoul(words.at(5))};
+                  count * parseType(words.at(3).substr(1)).value().bits / 8};
     initialValues[getRegister(words[4])] = region.address;
     sharedVariables.push_back(region);
   } else if (directive != ".reg" && directive != ".pragma" &&
