@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 #include <sstream>
+#include <utility>
 
 namespace mock {
 
@@ -135,6 +136,12 @@ void Kernel::parseInstruction(const std::string &text) {
         opcode == "ret" ? Instruction::Return : Instruction::Barrier;
     return;
   }
+  if (opcode == "exit" || opcode == "trap") {
+    instruction.action = [](Warp &, Mask) {
+      require(false, "a thread reaches what LLVM takes to be unreachable");
+    };
+    return;
+  }
   bool isInList = false;
   for (char &letter : rest) {
     isInList = letter == '{' || (isInList && letter != '}');
@@ -153,8 +160,15 @@ void Kernel::parseInstruction(const std::string &text) {
 Kernel::Kernel(const std::string &ptx) {
   for (const char *special : kSpecialRegisters)
     getRegister(special);
+  std::string joined;
   for (const std::string &line : split(ptx, "\n")) {
-    for (std::string text : split(line.substr(0, line.find("//")), ";")) {
+    joined += line.substr(0, line.find("//"));
+    // Only an instruction goes on past the end of its line.
+    size_t start = joined.find_first_not_of(" \t");
+    if (start != std::string::npos && std::isalpha(joined[start]) &&
+        joined.find(';') == std::string::npos)
+      continue;
+    for (std::string text : split(std::exchange(joined, ""), ";")) {
       // Braces only limit the scope of a temporary register.
       text.erase(0, text.find_first_not_of("{}) \t"));
       text.erase(text.find_last_not_of(" \t") + 1);

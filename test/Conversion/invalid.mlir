@@ -1,6 +1,8 @@
 // RUN: split-file %s %t
 // RUN: shape-opt %t/kernel.mlir --convert-kernels-to-vector --verify-diagnostics
 // RUN: shape-opt %t/gpu.mlir --convert-gpu-to-vulkan --verify-diagnostics
+// RUN: shape-opt %t/gpu.mlir --convert-gpu-to-nvvm-kernels --verify-diagnostics
+// RUN: shape-opt %t/cuda.mlir --convert-gpu-to-nvvm-kernels --verify-diagnostics
 // RUN: shape-opt %t/host.mlir --convert-host-to-llvm --split-input-file --verify-diagnostics
 
 //--- kernel.mlir
@@ -12,6 +14,19 @@ func.func @kernel(%x: tensor<4xf32>) -> tensor<4xf32> attributes {symshape.kerne
 //--- gpu.mlir
 // expected-error @below {{was not made by convert-kernels-to-gpu}}
 gpu.module @foreign {}
+
+//--- cuda.mlir
+gpu.module @kernel attributes {symshape.index_bits = 64 : i32} {
+  gpu.func @main(%address: i64) kernel attributes {known_block_size = array<i32: 32, 1, 1>} {
+    %buffer = symshape.buffer_at %address : memref<?xf64>
+    %thread = gpu.thread_id x
+    %x = memref.load %buffer[%thread] : memref<?xf64>
+    // expected-error @below {{'math.cbrt' op cannot be computed on CUDA for 'f64'}}
+    %root = math.cbrt %x : f64
+    memref.store %root, %buffer[%thread] : memref<?xf64>
+    gpu.return
+  }
+}
 
 //--- host.mlir
 // expected-error @below {{a model must have one public function, not 0}}
