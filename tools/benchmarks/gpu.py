@@ -97,8 +97,10 @@ def compile_for_iree(workload: Workload, output: Path, card: str) -> None:
     aot = importlib.import_module("iree.turbine.aot")
     module = workload.make_module()
     aot.externalize_module_parameters(module)
+    # IREE lacks some of PyTorch's operators, and its own attention does not compile for Vulkan.
+    program = workload.export(module).run_decompositions()
     importlib.import_module("iree.compiler").compile_str(
-        str(aot.export(workload.export(module)).mlir_module),
+        str(aot.export(program).mlir_module),
         target_backends=["vulkan-spirv"],
         extra_args=[f"--iree-vulkan-target={card}"],
         output_file=str(output),
