@@ -8,6 +8,7 @@ PyTorch, transformers and its GPU's driver.
 """
 
 import argparse
+import functools
 import importlib
 import json
 import os
@@ -188,7 +189,25 @@ def load_iree(setup: Setup) -> Runner:
         iree.VmModule.copy_buffer(instance, code),
         config=config,
     )
-    return lambda ids: model.main(ids.numpy()).to_host()
+    device = config.device
+
+    @functools.cache
+    def get_staging(size: int) -> Any:
+        memory = int(iree.MemoryType.HOST_LOCAL | iree.MemoryType.DEVICE_VISIBLE)
+        usage = int(iree.BufferUsage.TRANSFER_TARGET | iree.BufferUsage.MAPPING_SCOPED)
+        return device.allocator.allocate_buffer(memory, usage, size)
+
+    def call(ids: torch.Tensor) -> Any:
+        # In IREE 3.14, `to_host` fails on Vulkan unless NumPy happens to align to a page.
+        result = model.main(ids.numpy())
+        view, semaphore = result._buffer_view, device.create_semaphore(0)
+        staging = get_staging(view.get_buffer().byte_length())
+        ready, done = (iree.HalFence.create_at(semaphore, step) for step in (0, 1))
+        device.queue_copy(view.get_buffer(), staging, ready, done)
+        done.wait()
+        return staging.map().asarray(view.shape, result.dtype).copy()
+
+    return call
 
 
 PEERS: dict[str, Callable[[Setup], Runner]] = {
@@ -296,7 +315,7 @@ class Session:
         print(f"\n{size}-cubed float16 matmul with dynamic rows; on a GPU, eager is cuBLAS")
         for name in filter(short.__contains__, long):
             each = (long[name][0] - short[name][0]) / (LONG_CHAIN - SHORT_CHAIN)
-            print(f"{name}: {each:.3f} ms, {2 * size**3 / each / 1e9:.3g} TFLOP/s", flush=True)
+            print(f"{name}: {each:.3f} ms, {2 * size**3 / each / 1e9:.4g} TFLOP/s", flush=True)
 
     def report_card(self) -> None:
         size, repeats = 64 if self.contents["tiny"] else 8192, 20
@@ -316,8 +335,8 @@ class Session:
         rate = 2 * size**3 / time_operation(lambda: matrix @ matrix) / 1e9
         bandwidth = 2 * len(source) / time_operation(lambda: target.copy_(source)) / 1e6
         name = torch.cuda.get_device_name() if DEVICE == "cuda" else "no GPU, so the CPU"
-        print(f"PyTorch {torch.__version__} on {name}: float16 matmul {rate:.3g} TFLOP/s,", end="")
-        print(f" memory {bandwidth:.0f} GB/s", flush=True)
+        print(f"PyTorch {torch.__version__} on {name}: float16 matmul {rate:.4g} TFLOP/s,", end="")
+        print(f" memory {bandwidth:.4g} GB/s", flush=True)
 
 
 def run(options: argparse.Namespace) -> None:
