@@ -107,7 +107,8 @@ void buildCPUPipeline(OpPassManager &passes,
   passes.addNestedPass<func::FuncOp>(
       createExpandAttentionPass({/*keepFusible=*/true}));
   buildCheckPipeline(passes);
-  passes.addNestedPass<func::FuncOp>(
+  passes.addNestedPass<func::FuncOp>(createChooseLayoutsPass());
+passes.addNestedPass<func::FuncOp>(
       createPackOperandsPass({options.vectorBits}));
   buildFusion(passes);
   passes.addPass(createConvertKernelsToVectorPass({options.vectorBits}));

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 #include <sstream>
+#include <utility>
 
 namespace mock {
 
@@ -89,11 +90,12 @@ void Kernel::parseDirective(const std::string &text) {
     parameters.push_back(getRegister(words.back()));
   } else if (directive == ".maxntid") {
     maxThreads = std::stoul(words.at(1));
-  } else if (directive == ".shared" && words.at(3) == ".b8") {
+  } else if (directive == ".shared") {
+    uint64_t count = words.size() > 5 ? std::stoul(words[5]) : 1;
     // Variables lie far apart, with no more alignment than they ask for.
     Region region{((sharedVariables.size() + 1) << 20) +
                       std::stoul(words.at(2)),
-                  std::stoul(words.at(5))};
+                  count * parseType(words.at(3).substr(1)).value().bits / 8};
     initialValues[getRegister(words[4])] = region.address;
     sharedVariables.push_back(region);
   } else if (directive != ".reg" && directive != ".pragma" &&
@@ -134,6 +136,12 @@ void Kernel::parseInstruction(const std::string &text) {
         opcode == "ret" ? Instruction::Return : Instruction::Barrier;
     return;
   }
+  if (opcode == "exit" || opcode == "trap") {
+    instruction.action = [](Warp &, Mask) {
+      require(false, "a thread reaches what LLVM takes to be unreachable");
+    };
+    return;
+  }
   bool isInList = false;
   for (char &letter : rest) {
     isInList = letter == '{' || (isInList && letter != '}');
@@ -152,8 +160,15 @@ void Kernel::parseInstruction(const std::string &text) {
 Kernel::Kernel(const std::string &ptx) {
   for (const char *special : kSpecialRegisters)
     getRegister(special);
+  std::string joined;
   for (const std::string &line : split(ptx, "\n")) {
-    for (std::string text : split(line.substr(0, line.find("//")), ";")) {
+    joined += line.substr(0, line.find("//"));
+    // Only an instruction goes on past the end of its line.
+    size_t start = joined.find_first_not_of(" \t");
+    if (start != std::string::npos && std::isalpha(joined[start]) &&
+        joined.find(';') == std::string::npos)
+      continue;
+    for (std::string text : split(std::exchange(joined, ""), ";")) {
       // Braces only limit the scope of a temporary register.
       text.erase(0, text.find_first_not_of("{}) \t"));
       text.erase(text.find_last_not_of(" \t") + 1);

@@ -196,6 +196,17 @@ def DecomposePass : Pass<"symshape-decompose", "::mlir::func::FuncOp"> {
                            "::mlir::linalg::LinalgDialect"];
 }
 
+def ChooseLayoutsPass : Pass<"symshape-choose-layouts", "::mlir::func::FuncOp"> {
+  let summary = "Keeps the columns of a matmul adjacent in the ops after it";
+  let description = [{
+    An op that reads such a result through a permutation computes its own result
+    with that dimension last, and a view restores the order. So the tensors
+    between convolutions have their channels last, and no kernel scatters.
+  }];
+  let dependentDialects = ["::mlir::linalg::LinalgDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
 def PackOperandsPass : Pass<"symshape-pack-operands", "::mlir::func::FuncOp"> {
   let summary = "Lays out the right operand of each matmul for a CPU";
   let description = [{
