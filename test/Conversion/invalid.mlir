@@ -2,7 +2,7 @@
 // RUN: shape-opt %t/kernel.mlir --convert-kernels-to-vector --verify-diagnostics
 // RUN: shape-opt %t/gpu.mlir --convert-gpu-to-vulkan --verify-diagnostics
 // RUN: shape-opt %t/gpu.mlir --convert-gpu-to-nvvm-kernels --verify-diagnostics
-// RUN: shape-opt %t/cuda.mlir --convert-gpu-to-nvvm-kernels --verify-diagnostics
+// RUN: shape-opt %t/cuda.mlir --convert-gpu-to-nvvm-kernels --split-input-file --verify-diagnostics
 // RUN: shape-opt %t/host.mlir --convert-host-to-llvm --split-input-file --verify-diagnostics
 
 //--- kernel.mlir
@@ -24,6 +24,15 @@ gpu.module @kernel attributes {symshape.index_bits = 64 : i32} {
     // expected-error @below {{'math.cbrt' op cannot be computed on CUDA for 'f64'}}
     %root = math.cbrt %x : f64
     memref.store %root, %buffer[%thread] : memref<?xf64>
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @kernel attributes {symshape.index_bits = 64 : i32} {
+  // expected-error @below {{needs 49168 bytes of shared memory, but CUDA allows 49152}}
+  gpu.func @main(%address: i64) workgroup(%tile: memref<12289xf32, #gpu.address_space<workgroup>>) kernel {
     gpu.return
   }
 }

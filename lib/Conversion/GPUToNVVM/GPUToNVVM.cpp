@@ -40,6 +40,8 @@ constexpr int64_t kWarpSize = 32;
 constexpr int64_t kGlobalSpace = 1;
 /// What `ldmatrix` and the widest `cp.async` need.
 constexpr int64_t kSharedAlignment = 16;
+/// The most that a kernel can declare.
+constexpr int64_t kMaxSharedBytes = 49152;
 
 template <typename Op, typename Build>
 void replaceEach(Operation *root, Build build) {
@@ -155,6 +157,22 @@ void lowerSubgroupPositions(gpu::GPUFuncOp function) {
 //===----------------------------------------------------------------------===//
 // The conversion
 //===----------------------------------------------------------------------===//
+
+/// Otherwise the driver would be the first to notice, at load.
+LogicalResult checkSharedMemory(gpu::GPUFuncOp function) {
+  uint64_t bytes = 0;
+  for (BlockArgument shared : function.getWorkgroupAttributions()) {
+    auto type = cast<MemRefType>(shared.getType());
+    bytes += llvm::alignTo(type.getNumElements() *
+                               getStorageBytes(type.getElementType()),
+                           kSharedAlignment);
+  }
+  if (bytes <= kMaxSharedBytes)
+    return success();
+  return function.emitOpError("needs ")
+         << bytes << " bytes of shared memory, but CUDA allows "
+         << kMaxSharedBytes;
+}
 
 /// Upstream's pattern knows every type but bf16.
 struct ConvertBFloatMultiply : ConvertOpToLLVMPattern<nvgpu::MmaSyncOp> {
@@ -277,6 +295,8 @@ struct ConvertGPUToNVVMKernelsPass
     if (!indexBits)
       return module.emitOpError("was not made by convert-kernels-to-gpu");
     for (auto function : module.getOps<gpu::GPUFuncOp>()) {
+      if (failed(checkSharedMemory(function)))
+        return failure();
       // A profiler shows this name.
       function.setName(module.getName());
       lowerSubgroupPositions(function);
