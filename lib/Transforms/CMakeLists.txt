@@ -1,5 +1,6 @@
 symshape_compiler_library(SymShapeTransforms
   BindLayouts.cpp
+  ChooseLayouts.cpp
   Decompose.cpp
   ExpandAttention.cpp
   ExpandDataOps.cpp

@@ -149,9 +149,12 @@ void Kernel::parseInstruction(const std::string &text) {
   }
   for (const std::string &operand : split(rest, ";"))
     statement.operands.push_back(parseOperand(operand));
-  if ((instruction.action = decodeCollective(statement)))
+  instruction.action = decodeCollective(statement);
+  if (instruction.action)
     instruction.kind = Instruction::Collective;
-  else if (!(instruction.action = decodeAccess(statement)))
+  else
+    instruction.action = decodeAccess(statement);
+  if (!instruction.action)
     instruction.action = decodeArithmetic(statement);
   if (!instruction.action || !statement.modifiers.empty())
     throw std::runtime_error("unknown instruction: " + text);
