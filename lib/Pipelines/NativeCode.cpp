@@ -161,9 +161,10 @@ Expected<std::string> buildPTX(mlir::Operation *source) {
   // PTX 7.8 needs a driver of release 520 or later.
   return generate(source, Triple("nvptx64-nvidia-cuda"), "sm_80", "+ptx78",
                   CodeGenFileType::AssemblyFile, [](Function &function) {
-    // A table costs a load, and an indirect branch splits a warp.
-    function.addFnAttr("no-jump-tables", "true");
-  });
+                    // A table costs a load, and an indirect branch splits a
+                    // warp.
+                    function.addFnAttr("no-jump-tables", "true");
+                  });
 }
 
 } // namespace symshape

@@ -156,11 +156,11 @@ void addNode(cuda::Node *node, cuda::Graph handle,
 
 extern "C" {
 
+// NOLINTBEGIN(readability-identifier-naming): the names are NVIDIA's.
+
 #define SYMSHAPE_DECLARE(name, symbol, ...)                                    \
   __attribute__((visibility("default"))) int symbol(__VA_ARGS__);
 SYMSHAPE_CUDA_FUNCTIONS(SYMSHAPE_DECLARE)
-
-// NOLINTBEGIN(readability-identifier-naming): the names are NVIDIA's.
 
 int cuGetErrorString(int code, const char **text) {
   *text = code == kOutOfMemory ? "out of memory"

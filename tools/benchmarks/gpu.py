@@ -33,7 +33,7 @@ HERE = Path(__file__).resolve().parent
 TARGETS = ("cuda", "vulkan")
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 SHORT_CHAIN, LONG_CHAIN = 2, 18
-# Relative to the norm of eager's result. Two orders of summing in float16 differ by about 0.002.
+# Relative to the norm of eager's result.
 TOLERANCE = 0.01
 
 
@@ -241,6 +241,17 @@ def time_streams(
     return {name: list(map(statistics.median, each)) for name, each in samples.items()}
 
 
+def find_distance(
+    run: Runner, stream: Sequence[torch.Tensor], expected: Sequence[torch.Tensor]
+) -> float:
+    """Return the largest relative error. This also warms up: a CUDA graph takes three calls."""
+    distances = [
+        (torch.as_tensor(run(ids)) - wanted).norm() / wanted.norm()
+        for ids, wanted in [*zip(stream, expected, strict=True)] * 3
+    ]
+    return float(torch.stack(distances).max())
+
+
 class Session:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
@@ -263,8 +274,11 @@ class Session:
                 self.has_failed = True
         print(f"{target}: {passed} of {len(names)} workloads pass", flush=True)
 
+    def load(self, name: str, setup: Setup) -> Runner:
+        return PEERS[name](setup) if name in PEERS else load_ours(setup, name, self.options.device)
+
     def measure(self, workload: Workload, peers: Sequence[str]) -> Times:
-        """Time the runners that load, and that agree with eager PyTorch."""
+        """Compare each runner that loads with eager PyTorch, and time it."""
         stream = [make_ids(length) for length in workload.lengths]
         runners = {}
         with tempfile.TemporaryDirectory() as scratch:
@@ -274,21 +288,16 @@ class Session:
             expected = [on_device(module)(ids).float() for ids in stream]
             for name in (*self.options.targets, *peers):
                 try:
-                    is_ours = name in TARGETS
-                    run = (
-                        load_ours(setup, name, self.options.device)
-                        if is_ours
-                        else PEERS[name](setup)
-                    )
-                    # PyTorch captures a CUDA graph on a shape's second call.
-                    for ids, wanted in [*zip(stream, expected, strict=True)] * 3:
-                        distance = (torch.as_tensor(run(ids)) - wanted).norm() / wanted.norm()
-                        if not distance < TOLERANCE:
-                            raise ValueError(f"{distance:.3f} from eager at length {ids.shape[1]}")
-                    runners[name] = run
+                    run = self.load(name, setup)
+                    distance = find_distance(run, stream, expected)
                 except Exception as error:
                     print(f"{name} is left out of {workload.name}: {summarize(error)}")
-                    self.has_failed |= is_ours
+                    self.has_failed |= name in TARGETS
+                    continue
+                runners[name] = run
+                if not distance < TOLERANCE:
+                    print(f"{name} is wrong on {workload.name}: {distance:.1%} from eager")
+                    self.has_failed |= name in TARGETS
             return time_streams(runners, stream, self.seconds)
 
     def report_model(self, model: str) -> None:
