@@ -1,4 +1,5 @@
 symshape_compiler_library(SymShapeTransforms
+  ArenaLayout.cpp
   BindLayouts.cpp
   ChooseLayouts.cpp
   Decompose.cpp

@@ -1,10 +1,11 @@
 //===- PlanMemory.cpp - Places tensors in an arena ------------------------===//
 
+#include "ArenaLayout.h"
 #include "KernelBoundaries.h"
 
 #include "symshape/Analysis/OpClasses.h"
 #include "symshape/Analysis/SizeAnalysis.h"
-#include "symshape/Runtime/ABI.h"
+
 #include "symshape/Transforms/Passes.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -19,45 +20,11 @@ namespace symshape {
 
 namespace {
 
-using abi::kAlignment;
-
 Type getBufferType(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   return tensor ? MemRefType::get(tensor.getShape(), tensor.getElementType())
                 : type;
 }
-
-/// Shares out slots of symbolic size among buffers that come and go.
-class SlotAllocator {
-public:
-  explicit SlotAllocator(const Facts &facts) : facts(facts) {}
-
-  unsigned acquire(Expr size) {
-    // The slot that was freed last is the likeliest to be in cache.
-    auto recent = llvm::reverse(freeSlots);
-    auto found = llvm::find_if(recent, [&](unsigned slot) {
-      return facts.proves(le(size, slotSizes[slot]));
-    });
-    if (found == recent.end())
-      found = recent.begin();
-    if (found == recent.end()) {
-      slotSizes.push_back(size);
-      return slotSizes.size() - 1;
-    }
-    unsigned slot = *found;
-    llvm::erase(freeSlots, slot);
-    slotSizes[slot] = facts.simplify(max(slotSizes[slot], size));
-    return slot;
-  }
-
-  void release(unsigned slot) { freeSlots.push_back(slot); }
-  ArrayRef<Expr> getSlotSizes() const { return slotSizes; }
-
-private:
-  const Facts &facts;
-  SmallVector<Expr> slotSizes;
-  SmallVector<unsigned> freeSlots;
-};
 
 /// The tensor and what scatters make of it, which all share one buffer.
 SmallVector<Value> getAliases(Value tensor) {
@@ -116,9 +83,11 @@ void MemoryPlanner::buildArena() {
   if (launches.empty())
     return;
   const Facts &facts = sizes.getFacts(launches.front());
-  SlotAllocator slots(facts);
-  llvm::MapVector<Value, unsigned> slotOf;
-  DenseMap<Operation *, SmallVector<unsigned>> endingAt;
+  DenseMap<Operation *, size_t> stepOf;
+  for (auto [step, dispatch] : llvm::enumerate(launches))
+    stepOf[dispatch] = step;
+  SmallVector<Value> tensors;
+  SmallVector<Lifetime> lifetimes;
   for (DispatchOp dispatch : launches) {
     for (auto [result, output] :
          llvm::zip_equal(dispatch.getResults(), dispatch.getOutputs())) {
@@ -131,32 +100,28 @@ void MemoryPlanner::buildArena() {
         continue;
       Expr bytes = sizes.getElementCount(result) *
                    getStorageBytes(getElementTypeOrSelf(result));
-      slotOf[result] = slots.acquire(facts.simplify(bytes));
       Operation *last = findLastUser(aliases.back());
-      endingAt[last ? last : aliases.back().getDefiningOp()].push_back(
-          slotOf[result]);
+      tensors.push_back(result);
+      lifetimes.push_back(
+          {facts.simplify(bytes), stepOf.at(dispatch),
+           stepOf.lookup_or(last ? last : aliases.back().getDefiningOp(),
+                            launches.size())});
     }
-    for (unsigned slot : endingAt.lookup(dispatch))
-      slots.release(slot);
   }
-  if (slotOf.empty())
+  if (tensors.empty())
     return;
 
   OpBuilder builder(launches.front());
   Location loc = function.getLoc();
   ExprBuilder exprs = sizes.getBuilder(builder, loc, facts);
-  SmallVector<Value> offsets{exprs.build(sizes.getContext().getConstant(0))};
-  for (Expr size : slots.getSlotSizes())
-    offsets.push_back(arith::AddIOp::create(
-        builder, loc, offsets.back(),
-        exprs.build(ceilDiv(size, kAlignment) * kAlignment),
-        arith::IntegerOverflowFlags::nsw));
+  ArenaLayout layout = layOutArena(lifetimes, facts);
+  for (auto [tensor, offset] : llvm::zip_equal(tensors, layout.offsets))
+    offsetOf[tensor] = exprs.build(offset);
   arena = memref::AllocOp::create(
       builder, loc, MemRefType::get(ShapedType::kDynamic, builder.getI8Type()),
-      offsets.back());
-  arena.getDefiningOp()->setAttr(kArenaAttr, builder.getUnitAttr());
-  for (auto [tensor, slot] : slotOf)
-    offsetOf[tensor] = offsets[slot];
+      exprs.build(layout.bytes));
+  arena.getDefiningOp()->setAttr(kArenaAttr,
+                                 builder.getStringAttr(layout.liveBytes.str()));
 }
 
 Value MemoryPlanner::buildBuffer(OpBuilder &builder, OpResult result) {

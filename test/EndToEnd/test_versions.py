@@ -115,10 +115,11 @@ def test_explanation(layer):
     assert get_section(text, "guards") == ["seq <= 512: the export records this maximum"]
     assert get_section(text, "checks at run time") == []
     assert get_section(text, "outputs") == ["0: float32[seq, 96]"]
-    (arena,) = get_section(text, "memory, in bytes")
+    arena, live = get_section(text, "memory, in bytes")
     formula, example = arena.removeprefix("the arena: ").split(", which is ")
     assert example == f"{eval(formula, {'seq': 5})} in the example"
     assert eval(formula, {"seq": 100}) >= 100 * 96 * 4
+    assert live == f"of which in use at one time, at most: {formula}"
 
 
 @pytest.mark.parametrize(

@@ -266,8 +266,9 @@ def PlanMemoryPass : Pass<"symshape-plan-memory", "::mlir::ModuleOp"> {
     Turns the tensors of host functions into memrefs. Results are allocated one
     by one. Buffers that are made before the host first reads data are views
     of an arena whose offsets are expressions, so it is sized for the actual
-    call. A buffer takes the slot of a dead one, by proof that it fits or else by
-    a symbolic maximum. Later buffers come from a pool, in which
+    call. Each lies on top of some that it meets in time, at the maximum of
+    their ends, less those that a proof puts lower. The arena's attribute gives
+    the most bytes in use at once. Later buffers come from a pool, in which
     `bufferization.clone` adds a reference and `memref.dealloc` drops one.
   }];
   let dependentDialects = ["::mlir::bufferization::BufferizationDialect",

@@ -43,13 +43,14 @@ private:
       llvm::MapVector<std::string, unsigned, llvm::StringMap<unsigned>>;
 
   std::string print(Expr expr);
-  std::string printSum(Value bytes);
+  Expr getLongExpr(Value bytes);
   std::string printType(Value value, bool isUnsigned);
   void visit(Operation *op);
 
   func::FuncOp version;
   SizeAnalysis &sizes;
   llvm::SetVector<Expr> symbols;
+  DenseMap<Value, Expr> longExprs;
   Section guards, laterChecks, memory;
   bool hasStarted = false, acceptsExample = true;
 };
@@ -59,13 +60,21 @@ std::string Explainer::print(Expr expr) {
   return expr.str();
 }
 
-/// The analysis gives up on a long sum, but not on its terms.
-std::string Explainer::printSum(Value bytes) {
-  auto sum = bytes.getDefiningOp<arith::AddIOp>();
-  if (!sum || sizes.isBacked(sizes.getExpr(bytes)))
-    return print(sizes.getExpr(bytes));
-  std::string first = printSum(sum.getLhs());
-  return first + " + " + printSum(sum.getRhs());
+/// The analysis gives up on a long formula, but not on its parts.
+Expr Explainer::getLongExpr(Value bytes) {
+  if (Expr known = longExprs.lookup(bytes))
+    return known;
+  Operation *op = bytes.getDefiningOp();
+  Expr expr = sizes.getExpr(bytes);
+  if (isa_and_present<arith::AddIOp, arith::MulIOp, arith::MaxSIOp>(op) &&
+      !sizes.isBacked(expr)) {
+    Expr lhs = getLongExpr(op->getOperand(0));
+    Expr rhs = getLongExpr(op->getOperand(1));
+    expr = isa<arith::AddIOp>(op)   ? lhs + rhs
+           : isa<arith::MulIOp>(op) ? lhs * rhs
+                                    : max(lhs, rhs);
+  }
+  return longExprs[bytes] = expr;
 }
 
 std::string Explainer::printType(Value value, bool isUnsigned) {
@@ -104,11 +113,13 @@ void Explainer::visit(Operation *op) {
                    getStorageBytes(buffer.getType().getElementType()))];
     return;
   }
-  std::string text = "the arena: " + printSum(buffer.getDynamicSizes().front());
-  Expr total = sizes.getElementCount(buffer);
+  Expr total = getLongExpr(buffer.getDynamicSizes().front());
+  std::string text = "the arena: " + print(total);
   if (Expr hint = sizes.getHint(total); hint && hint != total && acceptsExample)
     text += ", which is " + hint.str() + " in the example";
   ++memory[text];
+  if (auto live = op->getAttrOfType<StringAttr>(kArenaAttr))
+    ++memory["of which in use at one time, at most: " + live.str()];
 }
 
 std::string Explainer::run() {

@@ -405,7 +405,7 @@ void HostLowering::launchPending() {
                               : toSlot(builder, value, operand.getType()));
     return position->second;
   };
-  for (auto [op, waits] : llvm::zip_equal(pending, findWaits(pending))) {
+  for (auto [op, waits] : llvm::zip_equal(pending, findWaits(pending, sizes))) {
     Values operands{op.getTasks(), op.getWork()};
     llvm::append_range(operands,
                        llvm::concat<Value>(op.getInputs(), op.getOutputs()));
