@@ -327,6 +327,10 @@ std::optional<Number> expand(Operation *op, Number x, Number y) {
   }
   return TypeSwitch<Operation *, std::optional<Number>>(op)
       .Case([&](arith::RemFOp) { return getRemainder(x, y); })
+      // Mesa 22 can swap the masks of the usual lowering.
+      .Case([&](math::CopySignOp) {
+        return where(hasSignBit(y), -abs(x), abs(x));
+      })
       .Case([&](math::TruncOp) { return trunc(x); })
       .Case([&](math::Exp2Op) { return exp2Of(x); })
       .Case([&](math::ExpM1Op) { return expm1(x); })
