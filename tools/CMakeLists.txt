@@ -14,3 +14,5 @@ add_dependencies(update-reference update-operator-list)
 find_package(CLI11 REQUIRED)
 add_executable(shape-run shape-run/Npy.cpp shape-run/shape-run.cpp)
 target_link_libraries(shape-run PRIVATE SymShapeRuntime CLI11::CLI11)
+
+add_subdirectory(benchmarks)

@@ -309,6 +309,11 @@ def test_widened_integers_compare_with_constants(target):
     assert_matches(target.compile(export(compare, [n]))(n), compare(n))
 
 
+def test_odd_powers_keep_their_sign_and_size(target):
+    x, y = torch.tensor([7.2, -7, 8, 3, -3, 2]), torch.tensor([-9.0, -9, -7, -3, 3, -2])
+    assert_matches(target.compile(export(torch.pow, [x, y]))(x, y), (x**y,))
+
+
 def test_a_computed_size_that_was_traced_as_one_broadcasts(target):
     def symbolic(x):
         return x + x[:1][torch.sym_max(0, 1 - x.shape[0]) :]

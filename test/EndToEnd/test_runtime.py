@@ -130,7 +130,13 @@ def test_bad_arrays(compiled, tmp_path):
 def test_reports(compiled, tmp_path):
     np.save(tmp_path / "x.npy", np.ones((3, 5), np.float32))
     printed = call(
-        "shape-run", compiled, "--describe", "--benchmark", "--profile", "--input", tmp_path / "x.npy"
+        "shape-run",
+        compiled,
+        "--describe",
+        "--benchmark",
+        "--profile",
+        "--input",
+        tmp_path / "x.npy",
     )
     assert "x: float32[x.shape[0], 5]" in printed.stdout
     assert "median" in printed.stdout

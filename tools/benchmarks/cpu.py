@@ -1,126 +1,289 @@
-"""Time symshape beside PyTorch on the CPU, in one run.
+"""Time symshape on the CPU beside its peers and the machine's limits, in one run.
 
-    tools/dev python tools/benchmarks/cpu.py [--models llama minilm] [--lengths 7 33]
+    tools/dev python tools/benchmarks/cpu.py [--parts latency] [--models llama] [--plot FILE.svg]
 
-The models have the shapes of SmolLM2-135M and all-MiniLM-L6-v2, and random weights.
+A peer that is not installed, fails or gives a wrong result is left out, with the reason.
+requirements.txt beside this file lists the optional ones.
 """
 
 import argparse
+import functools
+import importlib
+import os
+import re
 import statistics
+import subprocess
+import sys
+import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+import peers
+import scaled_zoo
 import torch
-import transformers
+import torchvision
+from measuring import print_table, time_in_turns
+from models import Llama, MiniLM, Runner, make_ids, summarize
+from torch.export import Dim
+from torch.utils import _pytree as pytree
+from torch.utils.flop_counter import FlopCounterMode
 
 import symshape
 
-Runner = Callable[[torch.Tensor], Any]
-ROUNDS = 7
-PEERS = ("eager", "torch.compile")
+TARGETS = ("cpu", "vulkan", "cuda")
 
 
-class Llama(torch.nn.Module):
-    """Prefill, to the logits of the last token."""
+@dataclass(frozen=True)
+class Workload:
+    build: Callable[[], torch.nn.Module]
+    make_input: Callable[[int], torch.Tensor]
+    sizes: Sequence[int]
+    dynamic: dict[int, Any]
 
-    def __init__(self, **changes: int) -> None:
-        super().__init__()
-        config = transformers.LlamaConfig.from_dict(
-            {
-                "vocab_size": 49152,
-                "hidden_size": 576,
-                "intermediate_size": 1536,
-                "num_hidden_layers": 30,
-                "num_attention_heads": 9,
-                "num_key_value_heads": 3,
-                "tie_word_embeddings": True,
-                **changes,
-            }
+    def export(self, module: torch.nn.Module) -> torch.export.ExportedProgram:
+        # ExecuTorch needs the example to be the largest input.
+        example = self.make_input(max(self.sizes))
+        return torch.export.export(module, (example,), dynamic_shapes=(self.dynamic,))
+
+
+LENGTH = {1: Dim("length", min=2, max=512)}
+SIDES = {2: Dim.DYNAMIC(min=64, max=512), 3: Dim.DYNAMIC(min=64, max=512)}
+WORKLOADS = {
+    "llama": Workload(Llama, make_ids, [7, 33, 130, 500], LENGTH),
+    "minilm": Workload(MiniLM, make_ids, [7, 33, 130, 500], LENGTH),
+    "resnet18": Workload(
+        torchvision.models.resnet18,
+        lambda side: torch.randn(1, 3, side, side),
+        [97, 224, 333, 512],
+        SIDES,
+    ),
+}
+
+
+def check(run: Runner, module: torch.nn.Module, x: torch.Tensor) -> None:
+    (result,) = pytree.tree_leaves(run(x))
+    torch.testing.assert_close(torch.as_tensor(result), module(x), rtol=1e-4, atol=1e-4)
+
+
+def run_compiler(source: Path, *flags: str) -> tuple[float, float]:
+    """Return the seconds and the peak MiB of shape-compile."""
+    command = ["shape-compile", str(source), *flags, "-o", str(source.with_suffix(".symx"))]
+    # A child of this process would start from its peak, which PyTorch has made large.
+    report = subprocess.run(
+        ["time", "-f", "%e %M", *command], stderr=subprocess.PIPE, check=True
+    ).stderr.split()
+    return float(report[-2]), float(report[-1]) / 1024
+
+
+class Benchmark:
+    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
+        self.options, self.scratch = options, scratch
+        limits = subprocess.check_output(["machine-limits", str(options.threads)])
+        self.peak, self.bandwidth = map(float, limits.split())
+        print(f"{options.threads} threads: {self.peak:.0f} GFLOP/s, {self.bandwidth:.1f} GB/s")
+
+    def prepare(self) -> Iterator[tuple[str, Workload, torch.nn.Module, Path]]:
+        for name in self.options.models:
+            torch.manual_seed(0)
+            workload, source = WORKLOADS[name], self.scratch / f"{name}.pt2"
+            module = workload.build().eval()
+            if not source.exists():
+                torch.export.save(workload.export(module), source)
+            yield name, workload, module, source
+
+    def compile(self, source: Any, *flags: str, derive_guards: bool = False) -> symshape.Model:
+        threads = self.options.threads
+        return symshape.compile(source, flags=flags, derive_guards=derive_guards, threads=threads)
+
+    def find_limit(self, module: torch.nn.Module, x: torch.Tensor) -> float:
+        """The milliseconds for the linear layers and convolutions, or to read their weights."""
+        with FlopCounterMode(display=False) as counter:
+            module(x)
+        counts = counter.get_flop_counts()["Global"]
+        operations = sum(
+            count for op, count in counts.items() if re.search(r"\.(add)?mm|conv", str(op))
         )
-        self.model = transformers.LlamaForCausalLM(config)
+        layers = [m for m in module.modules() if isinstance(m, torch.nn.Linear | torch.nn.Conv2d)]
+        size = sum(layer.weight.nbytes for layer in layers)
+        return float(max(operations / self.peak, size / self.bandwidth)) / 1e6
 
-    def forward(self, ids: torch.Tensor) -> Any:
-        return self.model(ids, use_cache=False, logits_to_keep=1).logits
+    def latency(self) -> None:
+        curves = {}
+        for name, workload, module, source in self.prepare():
+            inputs = [workload.make_input(size) for size in workload.sizes]
+            runners: dict[str, Runner] = {"symshape": self.compile(source)}
+            for x in inputs:
+                check(runners["symshape"], module, x)
+            export = functools.partial(workload.export, module)
+            for peer in self.options.peers:
+                scratch = Path(tempfile.mkdtemp(dir=self.scratch))
+                try:
+                    run = peers.PEERS[peer](
+                        peers.Setup(module, export, self.options.threads, scratch)
+                    )
+                    for x in inputs:
+                        check(run, module, x)
+                    runners[peer] = run
+                except Exception as error:
+                    print(f"{peer} is left out of {name}: {summarize(error)}", flush=True)
+            times = [
+                time_in_turns({who: functools.partial(run, x) for who, run in runners.items()})
+                | {"limit": self.find_limit(module, x)}
+                for x in inputs
+            ]
+            curves[name] = {who: [row[who] for row in times] for who in times[0]}
+            self.report_latency(name, curves[name])
+        if self.options.plot:
+            self.plot(curves)
 
-
-class MiniLM(torch.nn.Module):
-    def __init__(self, **changes: int) -> None:
-        super().__init__()
-        config = transformers.BertConfig.from_dict(
-            {
-                "hidden_size": 384,
-                "intermediate_size": 1536,
-                "num_hidden_layers": 6,
-                "num_attention_heads": 12,
-                **changes,
-            }
+    def report_latency(self, name: str, times: dict[str, list[float]]) -> None:
+        rows = dict(times)
+        for title, group in (("best of PyTorch", peers.PYTORCH), ("best peer", peers.PEERS)):
+            if members := [times[peer] for peer in group if peer in times]:
+                rows[title] = [min(column) for column in zip(*members, strict=True)]
+        ours = statistics.geometric_mean(times["symshape"])
+        print_table(
+            [f"{name}, ms", *map(str, WORKLOADS[name].sizes), "Mean ratio"],
+            ([who, *row, statistics.geometric_mean(row) / ours] for who, row in rows.items()),
         )
-        self.model = transformers.BertModel(config, add_pooling_layer=False)
 
-    def forward(self, ids: torch.Tensor) -> Any:
-        return self.model(ids).last_hidden_state
+    def plot(self, curves: dict[str, dict[str, list[float]]]) -> None:
+        figure = importlib.import_module("matplotlib.figure").Figure(
+            (4 * len(curves), 3.6), layout="tight"
+        )
+        colors = {who: f"C{number}" for number, who in enumerate(["symshape", *peers.PEERS])}
+        lines = {}
+        for number, (name, times) in enumerate(curves.items(), 1):
+            axes, sizes = figure.add_subplot(1, len(curves), number), WORKLOADS[name].sizes
+            for who, row in times.items():
+                style = ":" if who == "limit" else "o-" if who == "symshape" else ".-"
+                (lines[who],) = axes.loglog(sizes, row, style, color=colors.get(who, "black"))
+            axes.set(title=name, xlabel="side" if name == "resnet18" else "length", ylabel="ms")
+            axes.set_xticks(sizes, map(str, sizes))
+            axes.set_xticks([], minor=True)
+        figure.axes[0].legend(lines.values(), lines, fontsize="small")
+        figure.savefig(self.options.plot)
 
+    def decode(self) -> None:
+        sys.path.append(str(Path(__file__).parents[2] / "docs/examples"))
+        generate = importlib.import_module("generate")
+        llama = Llama().eval().model
+        step = generate.compile_step(llama, "cpu")
+        weights = sum(weight.nbytes for weight in llama.parameters())
+        per_token = sum(b.nbytes for b in generate.Step(llama).buffers(False)) / generate.CAPACITY
 
-MODELS: dict[str, Callable[[], torch.nn.Module]] = {"llama": Llama, "minilm": MiniLM}
+        def measure(past: int) -> list[Any]:
+            ids = make_ids(past + 1)
+            step(ids[:, :past], 0)
+            call = functools.partial(step, ids[:, past:], past)
+            (token,) = pytree.tree_leaves(call())
+            assert token.item() == llama(ids, logits_to_keep=1).logits.argmax().item()
+            (taken,) = time_in_turns({"": call}).values()
+            rate = (weights + per_token * past) / taken / 1e6
+            return [past, taken, rate, f"{rate / self.bandwidth:.0%}"]
 
+        heads = ["Decode: cached tokens", "ms", "GB/s", "Of the bandwidth"]
+        print_table(heads, map(measure, [7, 130, 250]))
 
-def make_ids(length: int) -> torch.Tensor:
-    return torch.randint(1000, 30000, (1, length))
+    def static(self) -> None:
+        for name, workload, module, source in self.prepare():
+            dynamic, rows = self.compile(source), []
+            (input_name,) = workload.export(module).graph_signature.user_inputs
+            for size in workload.sizes:
+                x = workload.make_input(size)
+                fixed = self.compile(
+                    source, f"--example={input_name}={'x'.join(map(str, x.shape))}"
+                )
+                check(fixed, module, x)
+                calls = {
+                    "dynamic": functools.partial(dynamic, x),
+                    "static": functools.partial(fixed, x),
+                }
+                times = time_in_turns(calls)
+                rows.append([size, *times.values(), times["dynamic"] / times["static"]])
+            mean = statistics.geometric_mean(row[-1] for row in rows)
+            print_table(
+                [name, "Dynamic, ms", "Static, ms", "Ratio"], [*rows, ["Mean", "", "", mean]]
+            )
 
+    def memory(self) -> None:
+        rows = []
+        for name, workload, _, source in self.prepare():
+            model = self.compile(source)
+            formulas = re.findall(
+                r"(?:the arena|at most): (.*?)(?:, which is .*)?\n", model.describe()
+            )
+            inputs = [workload.make_input(size) for size in workload.sizes]
+            model(inputs[-1])
+            for size, x in zip(workload.sizes, inputs, strict=True):
+                arena, live = (eval(formula, {"ids": x, "x": x}) for formula in formulas)
+                before = model.count().allocations
+                model(x)
+                rows.append(
+                    [name, size, arena, live, arena / live, model.count().allocations - before]
+                )
+        print_table(["Memory", "Size", "Arena", "Live", "Ratio", "Allocations"], rows)
 
-def measure(runners: Mapping[str, Runner], ids: torch.Tensor) -> dict[str, float]:
-    """Return median milliseconds. Runners take turns, so that noise hits all alike."""
-    times: dict[str, list[float]] = {name: [] for name in runners}
-    for _ in range(ROUNDS):
-        for name, run in runners.items():
-            # The last runner's threads stop spinning, and this one's caches fill.
-            time.sleep(0.05)
-            run(ids)
-            deadline = time.perf_counter() + 0.2
-            while (start := time.perf_counter()) < deadline:
-                run(ids)
-                times[name].append((time.perf_counter() - start) * 1000)
-    return {name: statistics.median(samples) for name, samples in times.items()}
+    def compiling(self) -> None:
+        workload, source = WORKLOADS["llama"], self.scratch / "layers.pt2"
+        rows: list[list[Any]] = []
+        for layers in (3, 30):
+            program = workload.export(Llama(num_hidden_layers=layers).eval())
+            torch.export.save(program, source)
+            for target in TARGETS:
+                rows.append(
+                    [f"symshape, {target}", layers, *run_compiler(source, f"--target={target}")]
+                )
 
+        def time_peer(name: str, compile: Callable[[], Any]) -> None:
+            start = time.perf_counter()
+            try:
+                compile()
+                rows.append([name, layers, time.perf_counter() - start, ""])
+            except Exception as error:
+                print(f"{name} fails after {time.perf_counter() - start:.1f} s: {summarize(error)}")
 
-def benchmark(name: str, lengths: list[int], threads: int) -> None:
-    torch.manual_seed(0)
-    module = MODELS[name]().eval()
-    sizes = {1: torch.export.Dim("length", min=1, max=512)}
-    program = torch.export.export(module, (make_ids(8),), dynamic_shapes=(sizes,))
-    model = symshape.compile(program, threads=threads)
-    runners: dict[str, Runner] = {
-        "symshape": lambda ids: torch.from_numpy(model(ids)[0]),
-        "eager": module,
-        "torch.compile": torch.compile(module, dynamic=True),
-    }
+        if "aot-inductor" in self.options.peers:
+            with importlib.import_module("torch._inductor.utils").fresh_cache():
+                time_peer("aot-inductor", lambda: peers.compile_aot_inductor(program))
+        if "iree" in self.options.peers:
+            imported = self.scratch / "layers.mlirbc"
+            time_peer("iree, import", lambda: peers.import_to_iree(program).save_mlir(imported))
+            for target in TARGETS:
+                time_peer(
+                    f"iree, {target}", functools.partial(peers.compile_iree, imported, target)
+                )
+        print_table(["Compiling Llama", "Layers", "Seconds", "Peak MiB"], rows)
 
-    print(f"\n| {name}: length | " + " | ".join(f"{runner}, ms" for runner in runners) + " |")
-    print("|---" * (len(runners) + 1) + "|")
-    rows = []
-    for length in lengths:
-        ids = make_ids(length)
-        for run in runners.values():
-            torch.testing.assert_close(run(ids), module(ids), rtol=1e-4, atol=1e-4)
-        rows.append(measure(runners, ids))
-        print(f"| {length} | " + " | ".join(f"{ms:.2f}" for ms in rows[-1].values()) + " |")
-    ratios = [
-        statistics.geometric_mean(row[peer] / row["symshape"] for row in rows) for peer in PEERS
-    ]
-    print("| geometric mean of the ratios | 1 | " + " | ".join(f"{r:.2f}" for r in ratios) + " |")
+    def zoo(self) -> None:
+        scaled_zoo.report(self.options.workloads, self.options.threads, self.scratch)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Time symshape beside PyTorch on the CPU.")
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
-    parser.add_argument("--lengths", nargs="+", type=int, default=[7, 33, 130, 500])
+    parts = ["latency", "decode", "static", "memory", "compiling", "zoo"]
+    parser = argparse.ArgumentParser(description="Time symshape on the CPU beside its peers.")
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--models", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument(
+        "--workloads",
+        nargs="+",
+        choices=scaled_zoo.SCALED,
+        default=list(scaled_zoo.SCALED),
+        help="of the zoo",
+    )
+    parser.add_argument("--peers", nargs="*", choices=peers.PEERS, default=list(peers.PEERS))
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--plot", type=Path, help="where to draw latency against size")
     options = parser.parse_args()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
     torch.set_num_threads(options.threads)
-    with torch.no_grad():
-        for name in options.models:
-            benchmark(name, options.lengths, options.threads)
+    with torch.no_grad(), tempfile.TemporaryDirectory() as scratch:
+        benchmark = Benchmark(options, Path(scratch))
+        for part in options.parts:
+            getattr(benchmark, part)()
 
 
 if __name__ == "__main__":

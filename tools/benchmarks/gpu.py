@@ -25,7 +25,7 @@ from typing import Any
 
 import safetensors.torch
 import torch
-from cpu import Llama, MiniLM, Runner, make_ids
+from models import Llama, MiniLM, Runner, make_ids, summarize
 
 import symshape
 
@@ -80,10 +80,6 @@ def get_workloads(model: str, is_tiny: bool) -> list[Workload]:
     return [Workload(model, lambda: build(**(changes if is_tiny else {})), lengths)]
 
 
-def summarize(error: Exception) -> str:
-    return f"{type(error).__name__}: {' '.join(str(error).split()):.300}"
-
-
 # Preparing
 
 
@@ -112,7 +108,7 @@ def prepare(options: argparse.Namespace) -> None:
     folder: Path = options.folder
     tests, package = HERE.parents[1] / "test/EndToEnd", Path(symshape.__file__).parent
     shutil.copytree(package, folder / "python/symshape", dirs_exist_ok=True)
-    for script in (HERE / "gpu.py", HERE / "cpu.py", tests / "cases.py"):
+    for script in (HERE / "gpu.py", HERE / "models.py", tests / "cases.py"):
         shutil.copy(script, folder / "python")
     (folder / "lib").mkdir(exist_ok=True)
     for library in ("libSymShapeRuntime.so", "librows_above.so"):
