@@ -113,6 +113,7 @@ def test_the_declarations_match_nvidias_header():
 
 
 def test_the_benchmark_runs_on_tiny_models_without_the_build(tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
     script = ROOT / "tools/benchmarks/gpu.py"
     only = ("--models", "minilm", "--checks", "custom_op")
     result = call(sys.executable, script, "prepare", tmp_path, "--tiny", *only)

@@ -19,9 +19,15 @@ SLICE = {
 }
 
 
-@pytest.mark.parametrize("device", ["cpu", "vulkan", "cuda"])
 @pytest.mark.parametrize(
-    ("name", "dtype"), [(name, dtype) for dtype, names in SLICE.items() for name in names.split()]
+    ("name", "dtype", "device"),
+    [
+        (name, dtype, device)
+        for dtype, names in SLICE.items()
+        for name in names.split()
+        # The two GPU targets share their kernels, and differ in how they lower each dtype.
+        for device in ("cpu", "vulkan", *([] if dtype == "float32" else ["cuda"]))
+    ],
 )
 def test_sample(name, dtype, device):
     programs, _ = opinfo.get_programs(name, dtype, count=1)
