@@ -55,6 +55,7 @@ private:
   void findEpilogues(ArrayRef<Operation *> ops);
   bool tryFusing(Operation *op, ArrayRef<Use> uses);
   bool tryFusingReduction(Value result, const Use &use);
+  bool separatesColumns(Operation *op);
   bool repeatsWork(Value result, const Use &use);
   bool isStridedInContraction(Value view, const Use &use);
   Use startKernel(Operation *root);
@@ -87,6 +88,20 @@ void FusionPlanner::findEpilogues(ArrayRef<Operation *> ops) {
     if (matchContraction(op) ||
         llvm::any_of(op->getOpOperands(), continuesEpilogue))
       epilogues.insert(op);
+}
+
+/// Whether the op is a view whose last dimension is not its source's. A matmul
+/// would have to scatter its results to store that.
+bool FusionPlanner::separatesColumns(Operation *op) {
+  Value view = op->getResult(0);
+  Shape index = indexing.createLoops(indexing.getShape(view));
+  if (!getViewedOperand(op) || index.empty())
+    return false;
+  Expr offset = indexing.getOffset(
+      indexing.skipViews({view, index}, [](Operation *) { return true; }));
+  Expr stride =
+      index.back().isSymbol() ? getStride(offset, index.back()) : Expr();
+  return stride && !stride.is(1);
 }
 
 bool FusionPlanner::repeatsWork(Value result, const Use &use) {
@@ -130,8 +145,10 @@ bool FusionPlanner::tryFusing(Operation *op, ArrayRef<Use> uses) {
   Value result = op->getResult(0);
   const Use &first = uses.front();
   Kernel &kernel = *first.kernel;
-  if (epilogues.contains(op) && (uses.size() != 1 || !first.isOneToOne ||
-                                 kernel.hasContraction || kernel.rowRank))
+  if (epilogues.contains(op) &&
+      (uses.size() != 1 || !first.isOneToOne || kernel.hasContraction ||
+       kernel.rowRank) &&
+      !separatesColumns(op))
     return false;
 
   if (isFreeToRepeat(op))

@@ -1,5 +1,4 @@
 symshape_compiler_library(SymShapeConversion
-  GPUMath/Elementary.cpp
   GPUToNVVM/GPUToNVVM.cpp
   GPUToVulkan/GPUToVulkan.cpp
   GPUToVulkan/VulkanMath.cpp
@@ -22,6 +21,7 @@ symshape_compiler_library(SymShapeConversion
   KernelsToVector/VectorMath.cpp
   KernelsToVector/VectorMatmul.cpp
   LLVMCommon/BufferAt.cpp
+  Math/Elementary.cpp
   SymShapeToLinalg/SymShapeToLinalg.cpp
   USES SymShapeAnalysis SymShapeBuilder)
 target_include_directories(SymShapeConversion PRIVATE .)

@@ -119,7 +119,8 @@ def test_explanation(layer):
     formula, example = arena.removeprefix("the arena: ").split(", which is ")
     assert example == f"{eval(formula, {'seq': 5})} in the example"
     assert eval(formula, {"seq": 100}) >= 100 * 96 * 4
-    assert live == f"of which in use at one time, at most: {formula}"
+    in_use = live.removeprefix("of which in use at one time, at most: ")
+    assert all(eval(in_use, {"seq": n}) == eval(formula, {"seq": n}) for n in (1, 7, 500))
 
 
 @pytest.mark.parametrize(

@@ -112,11 +112,11 @@ def measure(name: str, threads: int, scratch: Path) -> Iterator[list[Any]]:
     module, compiled = workload.module(), scratch / "zoo.symx"
     plugin = Path(str(shutil.which("shape-run"))).parents[1] / "lib/librows_above.so"
     symshape.load_plugin(plugin)
-    model = symshape.compile(workload.export(module), output=compiled, threads=threads)
+    model = symshape.compile(workload.export(module), derive_guards=True, output=compiled, threads=threads)
     for case in cases:
         inputs = workload.inputs(case)
         for result, wanted in zip(model(*inputs), module(*inputs), strict=True):
-            scale = float(wanted.abs().max()) if wanted.numel() else 1
+            scale = float(wanted.float().abs().max()) if wanted.numel() else 1
             torch.testing.assert_close(torch.as_tensor(result), wanted, rtol=0, atol=1e-4 * scale)
         native = time_shape_run(compiled, inputs, f"--threads={threads}", f"--plugin={plugin}")
         calls = {"python": model, "eager": module}

@@ -1,7 +1,7 @@
 //===- GPUToNVVM.cpp - Kernels as NVVM for CUDA ---------------------------===//
 
-#include "GPUMath/Elementary.h"
 #include "LLVMCommon/BufferAt.h"
+#include "Math/Elementary.h"
 
 #include "symshape/Conversion/Passes.h"
 

@@ -2,7 +2,7 @@
 
 #include "VulkanMath.h"
 
-#include "GPUMath/Elementary.h"
+#include "Math/Elementary.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"

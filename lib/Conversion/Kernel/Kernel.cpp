@@ -49,6 +49,51 @@ Shape Kernel::getLines() const {
                                 [&](Expr loop) { return loop != orderedLoop; });
 }
 
+size_t Kernel::countDenseLoops(ArrayRef<Expr> nest) {
+  if (root->getNumResults() != 1 || isAlwaysRoot(root))
+    return 1;
+  SmallVector<Element> elements{{root->getResult(0), loops}};
+  Shape offsets;
+  for (size_t next = 0; next < elements.size(); ++next) {
+    Element element = elements[next];
+    Operation *op = element.tensor.getDefiningOp();
+    if (!op) {
+      offsets.push_back(indexing.getOffset(element));
+      continue;
+    }
+    auto generic = dyn_cast<linalg::GenericOp>(op);
+    if (generic && (generic.hasIndexSemantics() ||
+                    !generic.getBody()->getOps<tensor::ExtractOp>().empty()))
+      return 1;
+    Shape unused;
+    for (const ElementIndexing::Read &read :
+         indexing.getReads(element, unused)) {
+      if (!read.index || read.isConditional)
+        return 1;
+      if (Element source{read.tensor, *read.index};
+          !llvm::is_contained(elements, source))
+        elements.push_back(source);
+    }
+  }
+
+  size_t count = 1;
+  for (; count < nest.size(); ++count) {
+    Expr outer = nest[nest.size() - 1 - count];
+    auto isDense = [&](Expr offset) {
+      Expr step = getStride(offset, nest.back()),
+           stride = getStride(offset, outer);
+      return step && stride &&
+             facts
+                 .simplify(stride -
+                           step * indexing.getTripCount(nest.take_back(count)))
+                 .is(0);
+    };
+    if (outer.isSymbol() && !llvm::all_of(offsets, isDense))
+      break;
+  }
+  return count;
+}
+
 AttentionOperands Kernel::getAttentionOperands() {
   Shape unused;
   auto elements = llvm::map_to_vector(

@@ -47,6 +47,9 @@ public:
   std::optional<Element> findInMemory(const Element &element);
   /// The loops other than `orderedLoop`.
   Shape getLines() const;
+  /// How many of the last of `nest` can act as one loop, since all that the
+  /// root reads lies densely along them. At least 1.
+  size_t countDenseLoops(llvm::ArrayRef<Expr> nest);
   /// The root must be attention.
   AttentionOperands getAttentionOperands();
   /// Whether some sizes are known only on the device. Such a kernel is launched

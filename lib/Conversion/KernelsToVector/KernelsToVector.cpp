@@ -1,6 +1,7 @@
 //===- KernelsToVector.cpp - Kernels as vector loops ----------------------===//
 
 #include "Kernel/Numerics.h"
+#include "Math/Elementary.h"
 #include "VectorEmitter.h"
 
 #include "symshape/Conversion/Passes.h"
@@ -34,6 +35,41 @@ Expr VectorEmitter::forEachTask(ArrayRef<Expr> loops, Body body) {
     return Values();
   });
   return count;
+}
+
+void VectorEmitter::forEachRunOfTasks(ArrayRef<Expr> loops, Expr length,
+                                      function_ref<void(Expr, Expr)> body) {
+  ExprContext &context = kernel.sizes.getContext();
+  Expr first = context.createSize("first"), last = context.createSize("last");
+  bind(first, firstTask);
+  bind(last, arith::SubIOp::create(builder(), endTask, build(1)));
+  Expr run = indexing.createLoop(indexing.getTripCount(loops));
+  Value begin = build(floorDiv(first, length)),
+        end = build(floorDiv(last, length) + 1);
+  loop(run, begin, end, build(1), {}, [&](ValueRange) {
+    bindDigits(loops, run);
+    body(max(first - run * length, kernel.constant(0)),
+         min(last + 1 - run * length, length));
+    return Values();
+  });
+}
+
+void VectorEmitter::forEachVector(Expr variable, Expr begin, Expr end,
+                                  Body body) {
+  Expr extent = indexing.getExtent(variable), whole = floorDiv(extent, width);
+  auto run = [&](Expr from, Expr to, bool isMasked) {
+    if (facts.proves(ge(from, to)))
+      return;
+    Expr vector = createVectorLoop(variable);
+    Value bounds[] = {build(from), build(to), build(1)};
+    loop(vector, bounds[0], bounds[1], bounds[2], {}, [&](ValueRange) {
+      spreadOverLanes(variable, vector * width, width, isMasked);
+      body();
+      return Values();
+    });
+  };
+  run(begin, min(end, whole), /*isMasked=*/false);
+  run(max(begin, whole), end, /*isMasked=*/true);
 }
 
 Expr VectorEmitter::createVectorLoop(Expr variable) {
@@ -78,33 +114,45 @@ Expr VectorEmitter::emitElementwise() {
       (kernel.rows && kernel.rows->rank == depth && kernel.rows->isAdjacent))
     return forEachTask(loops, storeElement);
 
-  Expr column = loops[depth - 1], vector = createVectorLoop(column);
-  auto storeVector = [&] {
-    inScope([&] {
-      spreadOverLanes(column, vector * width, width, /*isMasked=*/true);
-      storeElement();
-    });
-  };
-  Shape outer(loops.take_front(depth - 1));
   if (kernel.rows) {
-    outer.push_back(vector);
-    size_t rank = kernel.rows->rank;
-    return forEachTask(ArrayRef(outer).take_front(rank), [&] {
-      forEach(ArrayRef(outer).drop_front(rank), storeVector);
+    Expr column = loops[depth - 1];
+    ArrayRef<Expr> outer = loops.take_front(depth - 1);
+    Expr vector = createVectorLoop(column);
+    if (size_t rank = kernel.rows->rank; rank < depth)
+      return forEachTask(outer.take_front(rank), [&] {
+        forEach(outer.drop_front(rank), [&] {
+          forEachVector(column, kernel.constant(0), indexing.getExtent(vector),
+                        storeElement);
+        });
+      });
+    Shape tasks(outer);
+    tasks.push_back(vector);
+    return forEachTask(tasks, [&] {
+      forEachVector(column, vector, vector + 1, storeElement);
     });
   }
 
-  Expr vectors = indexing.getExtent(vector);
+  // Short rows fill the lanes once they are joined.
+  loops = loops.take_front(depth);
+  ArrayRef<Expr> joined = loops.take_back(kernel.countDenseLoops(loops));
+  Expr column =
+      joined.size() == 1
+          ? joined.front()
+          : indexing.createLoop(facts.simplify(indexing.getTripCount(joined)));
+  Expr vectors = indexing.getExtent(createVectorLoop(column));
   Expr piece =
       indexing.createLoop(facts.simplify(ceilDiv(vectors, kVectorsPerTask)));
-  outer.push_back(piece);
-  return forEachTask(outer, [&] {
-    Value begin = build(piece * kVectorsPerTask);
-    Value end = build(min((piece + 1) * kVectorsPerTask, vectors));
-    loop(vector, begin, end, build(1), {}, [&](ValueRange) {
-      storeVector();
-      return Values();
-    });
+  Shape tasks(loops.drop_back(joined.size()));
+  tasks.push_back(piece);
+  return forEachTask(tasks, [&] {
+    forEachVector(column, piece * kVectorsPerTask,
+                  min((piece + 1) * kVectorsPerTask, vectors), [&] {
+                    inScope([&] {
+                      if (joined.size() > 1)
+                        defineDigits(joined, column);
+                      storeElement();
+                    });
+                  });
   });
 }
 
@@ -156,6 +204,10 @@ struct ConvertKernelsToVectorPass
   using Base::Base;
 
   void runOnOperation() override {
+    for (auto function : getOperation().getOps<func::FuncOp>())
+      if (function->hasAttr(kKernelAttr))
+        function.walk([](linalg::GenericOp op) { expandLibmFunctions(op); });
+
     auto lower = [&](Kernel &kernel, OpBuilder &builder) {
       Type index = builder.getIndexType();
       auto function = func::FuncOp::create(
@@ -174,10 +226,10 @@ struct ConvertKernelsToVectorPass
     // LLVM would call libm once for each lane.
     RewritePatternSet patterns(&getContext());
     populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
-      return llvm::is_contained({math::ExpOp::getOperationName(),
-                                 math::ErfOp::getOperationName(),
-                                 math::TanhOp::getOperationName()},
-                                name);
+      return llvm::is_contained(
+          {math::ExpOp::getOperationName(), math::ErfOp::getOperationName(),
+           math::ErfcOp::getOperationName(), math::TanhOp::getOperationName()},
+          name);
     });
     FrozenRewritePatternSet frozen(std::move(patterns));
     for (auto function : getOperation().getOps<func::FuncOp>())

@@ -17,12 +17,19 @@ public:
 
   /// Makes each iteration of the loops a task, and returns their number.
   Expr forEachTask(llvm::ArrayRef<Expr> loops, Body body);
+  /// Makes each iteration `length` tasks. The body gets the range of them that
+  /// is to run, which is not empty.
+  void forEachRunOfTasks(llvm::ArrayRef<Expr> loops, Expr length,
+                         llvm::function_ref<void(Expr, Expr)> body);
 
 private:
   mlir::Value reduce(const Reduction &reduction,
                      llvm::ArrayRef<Expr> loops) override;
   /// A variable that counts the vectors that cover a loop.
   Expr createVectorLoop(Expr variable);
+  /// Spreads `variable` over the lanes of each vector from `begin` up to `end`.
+  /// Only a last, partial vector pays for a mask.
+  void forEachVector(Expr variable, Expr begin, Expr end, Body body);
   Expr emitElementwise();
   Expr emitLines();
   Expr emitMatmul();

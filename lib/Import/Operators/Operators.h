@@ -67,6 +67,10 @@ Tensor narrow(TensorBuilder &builder, const Tensor &self, int64_t dim,
               Expr start, Expr length);
 Tensor selectOne(TensorBuilder &builder, const Tensor &self, int64_t dim,
                  Expr index);
+/// A copy of `self` with `source` in a part that lies within the dimension.
+Tensor replacePart(TensorBuilder &builder, const Tensor &self,
+                   const Tensor &source, int64_t dim, Expr start, Expr length,
+                   int64_t step = 1);
 /// A negative amount crops.
 Tensor padDim(TensorBuilder &builder, const Tensor &self, int64_t dim,
               Expr before, Expr after, const Operand &value);

@@ -13,13 +13,11 @@ Tensor padDim(TensorBuilder &builder, const Tensor &self, int64_t dim,
                        self.shape[dim] + min(before, zero) + min(after, zero));
   if (builder.proves(logicalAnd(le(before, 0), le(after, 0))))
     return kept;
-  auto fill = [&](Expr amount) {
-    Shape shape = kept.shape;
-    shape[dim] = max(amount, zero);
-    return builder.full(shape, value, kept.dtype);
-  };
-  return builder.concatenate({fill(before), kept, fill(after)}, dim,
-                             kept.dtype);
+  Shape shape = kept.shape;
+  Expr start = builder.simplify(max(before, zero));
+  shape[dim] = start + shape[dim] + max(after, zero);
+  return replacePart(builder, builder.full(shape, value, kept.dtype), kept, dim,
+                     start, kept.shape[dim]);
 }
 
 /// Pads with the tensor's own elements.

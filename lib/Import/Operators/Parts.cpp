@@ -54,34 +54,13 @@ Expr locatePart(TensorBuilder &builder, Expr size, Expr start, Expr length) {
   return start;
 }
 
-Tensor replacePart(TensorBuilder &builder, const Tensor &self,
-                   const Tensor &source, int64_t dim, Range range,
-                   int64_t step = 1) {
-  Shape offsets(self.shape.size(), builder.constant(0)), shape = self.shape;
-  Shape strides(self.shape.size(), builder.constant(1));
-  offsets[dim] = range.start;
-  shape[dim] = range.length;
-  strides[dim] = builder.constant(step);
-  Tensor part = builder.expand(builder.convert(source, self.dtype), shape);
-  if (builder.hasFailed() ||
-      llvm::is_contained(builder.simplify(shape), builder.constant(0)))
-    return self;
-  SmallVector<OpFoldResult> mixed[] = {builder.buildMixed(offsets),
-                                       builder.buildMixed(shape),
-                                       builder.buildMixed(strides)};
-  Value fitted = builder.builder.createOrFold<tensor::CastOp>(
-      builder.getType(shape, self.dtype), part.value);
-  return {tensor::InsertSliceOp::create(builder.builder, fitted, self.value,
-                                        mixed[0], mixed[1], mixed[2]),
-          self.shape, self.dtype};
-}
-
 Datum lowerSliceScatter(TensorBuilder &builder, const Call &call) {
   std::optional<Range> range = getRange(builder, call);
   if (!range)
     return {};
   return replacePart(builder, call.getTensor(), call.getTensor("src"),
-                     call.getInt("dim"), *range, call.getInt("step"));
+                     call.getInt("dim"), range->start, range->length,
+                     call.getInt("step"));
 }
 
 Datum lowerSelectScatter(TensorBuilder &builder, const Call &call) {
@@ -92,7 +71,7 @@ Datum lowerSelectScatter(TensorBuilder &builder, const Call &call) {
   Expr one = builder.constant(1);
   return replacePart(
       builder, self, builder.unsqueeze(source, dim), dim,
-      {locatePart(builder, self.shape[dim], call.getExpr("index"), one), one});
+      locatePart(builder, self.shape[dim], call.getExpr("index"), one), one);
 }
 
 Datum splitBySizes(TensorBuilder &builder, const Call &call,
@@ -246,6 +225,28 @@ Datum lowerBlockDiagonal(TensorBuilder &builder, const Call &call) {
 }
 
 } // namespace
+
+Tensor replacePart(TensorBuilder &builder, const Tensor &self,
+                   const Tensor &source, int64_t dim, Expr start, Expr length,
+                   int64_t step) {
+  Shape offsets(self.shape.size(), builder.constant(0)), shape = self.shape;
+  Shape strides(self.shape.size(), builder.constant(1));
+  offsets[dim] = start;
+  shape[dim] = length;
+  strides[dim] = builder.constant(step);
+  Tensor part = builder.expand(builder.convert(source, self.dtype), shape);
+  if (builder.hasFailed() ||
+      llvm::is_contained(builder.simplify(shape), builder.constant(0)))
+    return self;
+  SmallVector<OpFoldResult> mixed[] = {builder.buildMixed(offsets),
+                                       builder.buildMixed(shape),
+                                       builder.buildMixed(strides)};
+  Value fitted = builder.builder.createOrFold<tensor::CastOp>(
+      builder.getType(shape, self.dtype), part.value);
+  return {tensor::InsertSliceOp::create(builder.builder, fitted, self.value,
+                                        mixed[0], mixed[1], mixed[2]),
+          self.shape, self.dtype};
+}
 
 Tensor narrow(TensorBuilder &builder, const Tensor &self, int64_t dim,
               Expr start, Expr length) {

@@ -1,7 +1,7 @@
 //===- Elementary.h - Elementary functions from arithmetic ------*- C++ -*-===//
 
-#ifndef SYMSHAPE_LIB_CONVERSION_GPUMATH_ELEMENTARY_H
-#define SYMSHAPE_LIB_CONVERSION_GPUMATH_ELEMENTARY_H
+#ifndef SYMSHAPE_LIB_CONVERSION_MATH_ELEMENTARY_H
+#define SYMSHAPE_LIB_CONVERSION_MATH_ELEMENTARY_H
 
 #include "mlir/IR/Operation.h"
 
@@ -15,6 +15,10 @@ mlir::LogicalResult expandElementaryFunctions(mlir::Operation *root);
 /// The same for one op, unless it is among those that upstream expands.
 void expandElementaryFunction(mlir::Operation *op);
 
+/// Replaces the scalar ops on f32 under `root` for which a CPU would call libm
+/// once for each lane, and that upstream does not approximate well.
+void expandLibmFunctions(mlir::Operation *root);
+
 } // namespace symshape
 
-#endif // SYMSHAPE_LIB_CONVERSION_GPUMATH_ELEMENTARY_H
+#endif // SYMSHAPE_LIB_CONVERSION_MATH_ELEMENTARY_H

@@ -355,9 +355,27 @@ std::optional<Number> expand(Operation *op, Number x, Number y) {
       .Default(std::nullopt);
 }
 
-} // namespace
+/// In f32, a power would lose as many bits as its exponent has.
+std::optional<Number> expandForCPU(Operation *op, Number x, Number y) {
+  using namespace math;
+  if (isWide(x))
+    return std::nullopt;
+  if (isa<LogOp>(op))
+    return log2Of(x) * ln2;
+  if (isa<Log10Op>(op))
+    return (log2Of(x.to(DType::Float64)) * (ln2 / llvm::numbers::ln10))
+        .to(x.dtype);
+  if (isa<PowFOp>(op))
+    return powOf(x.to(DType::Float64), y.to(DType::Float64)).to(x.dtype);
+  if (isa<AcosOp, AcoshOp, AsinOp, AsinhOp, Atan2Op, AtanOp, AtanhOp, CosOp,
+          CoshOp, Exp2Op, ExpM1Op, Log1pOp, Log2Op, SinOp, SinhOp, TanOp>(op))
+    return expand(op, x, y);
+  return std::nullopt;
+}
 
-void expandElementaryFunction(Operation *op) {
+void replaceWith(
+    Operation *op,
+    function_ref<std::optional<Number>(Operation *, Number, Number)> formula) {
   if (op->getNumResults() != 1 || op->getNumOperands() == 0)
     return;
   Type type = op->getResult(0).getType();
@@ -367,8 +385,8 @@ void expandElementaryFunction(Operation *op) {
   DType dtype = type.isF32() ? DType::Float32 : DType::Float64;
   Operation *previous = op->getPrevNode();
   std::optional<Number> result =
-      expand(op, {&builder, op->getOperands().front(), dtype},
-             {&builder, op->getOperands().back(), dtype});
+      formula(op, {&builder, op->getOperands().front(), dtype},
+              {&builder, op->getOperands().back(), dtype});
   if (!result)
     return;
   Block::iterator first =
@@ -377,8 +395,16 @@ void expandElementaryFunction(Operation *op) {
   // Some functions are built from `math.exp` and `math.log`.
   for (Operation &built :
        llvm::make_early_inc_range(llvm::make_range(first, op->getIterator())))
-    expandElementaryFunction(&built);
+    replaceWith(&built, formula);
   op->erase();
+}
+
+} // namespace
+
+void expandElementaryFunction(Operation *op) { replaceWith(op, expand); }
+
+void expandLibmFunctions(Operation *root) {
+  root->walk([](Operation *op) { replaceWith(op, expandForCPU); });
 }
 
 LogicalResult expandElementaryFunctions(Operation *root) {
