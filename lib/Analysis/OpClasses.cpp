@@ -162,6 +162,16 @@ std::optional<Contraction> matchContraction(Operation *op) {
     unsigned loop = output.getDimPosition(dim);
     (uses(rhs, loop) ? contraction.batch : contraction.rows).push_back(loop);
   }
+  // So is a matrix times a vector. Nor has a depthwise convolution any rows to
+  // share its loads.
+  SmallVector<int64_t> extents = generic.getStaticLoopRanges();
+  auto isUnit = [&](unsigned loop) { return extents[loop] == 1; };
+  ArrayRef<AffineExpr> right = generic.getMatchingIndexingMap(rhs).getResults();
+  if (llvm::all_of(contraction.rows, isUnit) &&
+      (contraction.reduced.size() > 1
+           ? isUnit(contraction.reduced.front())
+           : !right.empty() && !right.back().isFunctionOfDim(column)))
+    return std::nullopt;
   return contraction;
 }
 

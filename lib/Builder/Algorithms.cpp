@@ -214,4 +214,67 @@ Sorted sort(TensorBuilder &builder, const Tensor &keys, bool isDescending) {
   return {sorted[0], sorted[1]};
 }
 
+Sorted selectFirst(TensorBuilder &builder, const Tensor &keys, Expr count,
+                   bool isDescending) {
+  int64_t last = keys.getRank() - 1;
+  Expr length = keys.shape.back(), zero = builder.constant(0);
+  auto takeFirst = [&](const Tensor &tensor, Expr number) {
+    return builder.slice(tensor, last, zero, number);
+  };
+  if (builder.proves(le(length, kMaxCountingSort)) ||
+      !builder.proves(le(count, kMaxCountingSort))) {
+    Sorted sorted = sort(builder, keys, isDescending);
+    return {takeFirst(sorted.values, count), takeFirst(sorted.indices, count)};
+  }
+
+  // With the keys in rows, those that come first are all in the columns whose
+  // own first keys come first. Past its end, a line has keys that come last.
+  constexpr int64_t kRows = 32;
+  double worst = isDescending          ? -INFINITY
+                 : isFloat(keys.dtype) ? NAN
+                                       : INFINITY;
+  auto readKey = [&](Body &body, Number position) {
+    return where(position < body.get(length), readLine(body, keys, position),
+                 worst);
+  };
+  Expr width = builder.simplify(ceilDiv(length, kRows));
+  Shape shape = keys.shape;
+  shape.back() = width;
+  Tensor firsts = builder.accumulate(
+      last + 2,
+      {{builder.full(builder.constant(kRows), 0.0, DType::Bool),
+        {builder.getLoop(last + 1)}}},
+      builder.broadcastTo(builder.full(shape, worst, keys.dtype), shape),
+      [&](Body &x) {
+        Number key =
+            readKey(x, x.getIndex(last + 1) * x.get(width) + x.getIndex(last));
+        return SmallVector{where(
+            isDescending ? isLess(x[1], key) : isLess(key, x[1]), key, x[1])};
+      })[0];
+  // In their first order, the candidates keep those fillers at the end.
+  Expr kept = builder.simplify(min(count, width));
+  Tensor columns =
+      sort(builder,
+           takeFirst(sort(builder, firsts, isDescending).indices, kept),
+           /*isDescending=*/false)
+          .values;
+  auto locate = [&](Body &body, Number candidate) {
+    Number divisor = body.get(max(kept, builder.constant(1))),
+           row = candidate / divisor;
+    return row * body.get(width) +
+           readLine(body, columns, candidate - row * divisor);
+  };
+  shape.back() = kept * kRows;
+  Sorted best =
+      sort(builder,
+           builder.generate(shape, keys.dtype, {},
+                            [&](Body &x) {
+                              return readKey(x, locate(x, x.getIndex(last)));
+                            }),
+           isDescending);
+  return {takeFirst(best.values, count),
+          builder.map(Operand(takeFirst(best.indices, count)), DType::Int64,
+                      DType::Int64, [&](Body &x) { return locate(x, x[0]); })};
+}
+
 } // namespace symshape

@@ -24,17 +24,17 @@ bool onlyReads(OpOperand &use) {
 /// The ops of a function whose results are the same in every call.
 llvm::SetVector<Operation *> findInvariantOps(func::FuncOp function) {
   llvm::SetVector<Operation *> invariant;
-  for (Operation &op : function.getOps()) {
+  function.walk([&](Operation *op) {
     auto dispatch = dyn_cast<DispatchOp>(op);
     bool isMovable = dispatch ? !dispatch.getChecks() &&
-                                    llvm::all_of(op.getUses(), onlyReads)
+                                    llvm::all_of(op->getUses(), onlyReads)
                               : isa<ml_program::GlobalLoadConstOp,
                                     tensor::EmptyOp, arith::ConstantOp>(op);
-    if (isMovable && llvm::all_of(op.getOperands(), [&](Value operand) {
+    if (isMovable && llvm::all_of(op->getOperands(), [&](Value operand) {
           return invariant.contains(operand.getDefiningOp());
         }))
-      invariant.insert(&op);
-  }
+      invariant.insert(op);
+  });
   return invariant;
 }
 

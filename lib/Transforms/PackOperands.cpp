@@ -14,19 +14,49 @@ namespace symshape {
 
 namespace {
 
-bool isWorthPacking(const Contraction &contraction, ElementIndexing &indexing) {
+/// Where the right operand is stored.
+struct Source {
+  bool isWeight, hasAdjacentColumns;
+};
+
+Source findSource(const Contraction &contraction, ElementIndexing &indexing) {
   Shape loops = indexing.createLoops(indexing.getLoopExtents(contraction.op));
   Expr column = loops[contraction.column];
   if (!column.isSymbol())
-    return false;
+    return {false, true};
   Element source =
       indexing.skipViews(indexing.getOperandElement(*contraction.rhs, loops),
                          [](Operation *) { return true; });
-  bool isWeight = isStoredData(source.tensor) &&
-                  source.tensor.getDefiningOp() &&
-                  !isBarrier(source.tensor.getDefiningOp());
+  Operation *op = source.tensor.getDefiningOp();
   Expr stride = getStride(indexing.getOffset(source), column);
-  return isWeight || !stride || !stride.is(1);
+  return {op && isStoredData(source.tensor) && !isBarrier(op),
+          stride && stride.is(1)};
+}
+
+/// Describes a depthwise convolution whose channels are last, with its filters
+/// as the right operand.
+std::optional<Contraction> matchDepthwise(linalg::GenericOp op) {
+  if (op.getNumReductionLoops() < 2 || op.getNumDpsInputs() != 2 ||
+      !op.hasPureTensorSemantics())
+    return std::nullopt;
+  OpOperand *filters = op.getDpsInputOperand(1);
+  AffineMap map = op.getMatchingIndexingMap(filters);
+  AffineMap output = op.getIndexingMapsArray().back();
+  if (!map.isProjectedPermutation() || !output.isProjectedPermutation() ||
+      output.getNumResults() == 0)
+    return std::nullopt;
+  unsigned column = output.getDimPosition(output.getNumResults() - 1);
+  if (!map.isFunctionOfDim(column) ||
+      !op.getIndexingMapsArray().front().isFunctionOfDim(column))
+    return std::nullopt;
+  Contraction contraction{op, op.getDpsInputOperand(0), filters, column, {}, {},
+                          {}};
+  op.getReductionDims(contraction.reduced);
+  op.getParallelDims(contraction.batch);
+  llvm::erase_if(contraction.batch, [&](unsigned loop) {
+    return loop == column || !map.isFunctionOfDim(loop);
+  });
+  return contraction;
 }
 
 /// Copies the operand to the shape [batch..., panel, reduced..., width]. The
@@ -98,13 +128,19 @@ struct PackOperandsPass : impl::PackOperandsPassBase<PackOperandsPass> {
   void runOnOperation() override {
     SizeAnalysis sizes(getOperation());
     getOperation().walk([&](linalg::GenericOp op) {
-      std::optional<Contraction> contraction = matchContraction(op);
+      std::optional<Contraction> matmul = matchContraction(op);
+      std::optional<Contraction> contraction =
+          matmul ? matmul : matchDepthwise(op);
       if (!contraction)
         return;
       ElementIndexing indexing(sizes, sizes.getFacts(op));
-      if (!isWorthPacking(*contraction, indexing))
+      auto [isWeight, hasAdjacentColumns] = findSource(*contraction, indexing);
+      if (matmul ? !isWeight && hasAdjacentColumns
+                 : !isWeight || hasAdjacentColumns)
         return;
-      int64_t width = chooseRegisterTile(*contraction, vectorBits).getWidth();
+      int64_t width = matmul
+                          ? chooseRegisterTile(*matmul, vectorBits).getWidth()
+                          : vectorBits / 32;
       readFromPanels(*contraction,
                      buildPanels(*contraction, width, sizes, indexing), width);
     });

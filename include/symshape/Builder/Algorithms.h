@@ -46,6 +46,11 @@ struct Sorted {
 /// A stable sort along the last dimension, in which NaN is greatest.
 Sorted sort(TensorBuilder &builder, const Tensor &keys, bool isDescending);
 
+/// The first `count` of what `sort` gives, but for the choice among ties. There
+/// must be that many.
+Sorted selectFirst(TensorBuilder &builder, const Tensor &keys, Expr count,
+                   bool isDescending);
+
 } // namespace symshape
 
 #endif // SYMSHAPE_BUILDER_ALGORITHMS_H

@@ -50,7 +50,7 @@ Shape Kernel::getLines() const {
 }
 
 size_t Kernel::countDenseLoops(ArrayRef<Expr> nest) {
-  if (root->getNumResults() != 1 || isAlwaysRoot(root))
+  if (root->getNumResults() != 1 || isAlwaysRoot(root) || rows)
     return 1;
   SmallVector<Element> elements{{root->getResult(0), loops}};
   Shape offsets;

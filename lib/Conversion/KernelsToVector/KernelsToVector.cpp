@@ -19,8 +19,9 @@ namespace symshape {
 #define GEN_PASS_DEF_CONVERTKERNELSTOVECTORPASS
 #include "symshape/Conversion/Passes.h.inc"
 
-/// A long row of elementwise work is cut into tasks of this many vectors.
-static constexpr int64_t kVectorsPerTask = 128;
+/// A long row of elementwise work is cut into tasks of this many steps, each on
+/// one vector.
+static constexpr int64_t kStepsPerTask = 256;
 
 VectorEmitter::VectorEmitter(Kernel &kernel, Block *entry, unsigned vectorBits)
     : ElementEmitter(kernel, entry, entry->getArgument(0)),
@@ -77,9 +78,33 @@ Expr VectorEmitter::createVectorLoop(Expr variable) {
       facts.simplify(ceilDiv(indexing.getExtent(variable), width)));
 }
 
-Value VectorEmitter::reduce(const Reduction &reduction, ArrayRef<Expr> loops) {
-  if (hasLanes() || loops.empty())
+/// The short rows of a window are unrolled, and do not wait for each other.
+Value VectorEmitter::reduceInLanes(const Reduction &reduction,
+                                   ArrayRef<Expr> loops) {
+  int64_t count = indexing.getExtent(loops.back()).asInt64().value_or(0);
+  if (loops.size() == 1 || count < 2 || count > kMaxUnrolled)
     return reduceInOrder(reduction, loops);
+  auto reduceRow = [&] {
+    Value total;
+    for (int64_t position : llvm::seq(count)) {
+      inScope([&] {
+        define(loops.back(), kernel.constant(position));
+        Value value = reduction.element();
+        total = total ? buildCombine(builder(), reduction.kind, total, value)
+                      : value;
+      });
+    }
+    return total;
+  };
+  return reduceInOrder({reduction.kind, reduction.type, reduceRow},
+                       loops.drop_back());
+}
+
+Value VectorEmitter::reduce(const Reduction &reduction, ArrayRef<Expr> loops) {
+  if (loops.empty())
+    return reduction.element();
+  if (hasLanes())
+    return reduceInLanes(reduction, loops);
   Shape outer(loops.drop_back());
   Expr vector = createVectorLoop(loops.back());
   if (vector.isSymbol())
@@ -114,21 +139,14 @@ Expr VectorEmitter::emitElementwise() {
       (kernel.rows && kernel.rows->rank == depth && kernel.rows->isAdjacent))
     return forEachTask(loops, storeElement);
 
-  if (kernel.rows) {
-    Expr column = loops[depth - 1];
+  if (kernel.rows && kernel.rows->rank < depth) {
     ArrayRef<Expr> outer = loops.take_front(depth - 1);
-    Expr vector = createVectorLoop(column);
-    if (size_t rank = kernel.rows->rank; rank < depth)
-      return forEachTask(outer.take_front(rank), [&] {
-        forEach(outer.drop_front(rank), [&] {
-          forEachVector(column, kernel.constant(0), indexing.getExtent(vector),
-                        storeElement);
-        });
+    Expr column = loops[depth - 1],
+         vectors = indexing.getExtent(createVectorLoop(column));
+    return forEachTask(outer.take_front(kernel.rows->rank), [&] {
+      forEach(outer.drop_front(kernel.rows->rank), [&] {
+        forEachVector(column, kernel.constant(0), vectors, storeElement);
       });
-    Shape tasks(outer);
-    tasks.push_back(vector);
-    return forEachTask(tasks, [&] {
-      forEachVector(column, vector, vector + 1, storeElement);
     });
   }
 
@@ -140,13 +158,15 @@ Expr VectorEmitter::emitElementwise() {
           ? joined.front()
           : indexing.createLoop(facts.simplify(indexing.getTripCount(joined)));
   Expr vectors = indexing.getExtent(createVectorLoop(column));
-  Expr piece =
-      indexing.createLoop(facts.simplify(ceilDiv(vectors, kVectorsPerTask)));
+  int64_t steps =
+      kernel.rows ? kernel.rows->length.asInt64().value_or(kStepsPerTask) : 1;
+  int64_t length = kStepsPerTask / std::clamp<int64_t>(steps, 1, kStepsPerTask);
+  Expr piece = indexing.createLoop(facts.simplify(ceilDiv(vectors, length)));
   Shape tasks(loops.drop_back(joined.size()));
   tasks.push_back(piece);
   return forEachTask(tasks, [&] {
-    forEachVector(column, piece * kVectorsPerTask,
-                  min((piece + 1) * kVectorsPerTask, vectors), [&] {
+    forEachVector(column, piece * length, min((piece + 1) * length, vectors),
+                  [&] {
                     inScope([&] {
                       if (joined.size() > 1)
                         defineDigits(joined, column);

@@ -7,6 +7,9 @@
 
 namespace symshape {
 
+/// The longest row of a window that is unrolled.
+inline constexpr int64_t kMaxUnrolled = 7;
+
 class VectorEmitter : public ElementEmitter {
 public:
   /// The block's arguments are those of a `KernelFunction`.
@@ -25,6 +28,8 @@ public:
 private:
   mlir::Value reduce(const Reduction &reduction,
                      llvm::ArrayRef<Expr> loops) override;
+  mlir::Value reduceInLanes(const Reduction &reduction,
+                            llvm::ArrayRef<Expr> loops);
   /// A variable that counts the vectors that cover a loop.
   Expr createVectorLoop(Expr variable);
   /// Spreads `variable` over the lanes of each vector from `begin` up to `end`.

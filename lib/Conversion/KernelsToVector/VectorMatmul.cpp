@@ -156,7 +156,7 @@ LoopEmitter::Values
 MatmulEmitter::forEachStep(ArrayRef<Expr> extents, Expr outer,
                            ValueRange carried,
                            function_ref<Values(Expr, ValueRange)> body) {
-  constexpr int64_t kMaxUnrolled = 7;
+
   if (extents.empty())
     return body(outer, carried);
   outer = outer * extents.front();

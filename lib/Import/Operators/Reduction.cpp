@@ -71,26 +71,21 @@ Datum::List findExtreme(TensorBuilder &builder, const Call &call, bool isMax) {
   } else {
     self = builder.flatten(self);
   }
-  requireElements(builder, self, dim);
-
-  Access input = builder.broadcastTo(self, self.shape);
-  Shape shape = self.shape;
-  SmallVector<AffineExpr> index = input.index;
-  shape.erase(shape.begin() + dim);
-  index.erase(index.begin() + dim);
-  Access inits[] = {
-      {builder.full(shape, getWorst(self.dtype, isMax), self.dtype), index},
-      {builder.full(shape, 0.0, DType::Int64), index}};
+  // Two plain reductions can be reordered, and so share out among lanes.
+  Tensor extreme =
+      makeExtreme(isMax)(builder, self, dim, getMathType(self.dtype));
+  Tensor places =
+      builder.map({self, extreme}, extreme.dtype, DType::Int64, [&](Body &x) {
+        return where((x[0] == x[1]) | isNaN(x[0]), x.getIndex(dim),
+                     x.get(self.shape[dim] - 1));
+      });
   Datum::List results;
   for (const Tensor &result :
-       builder.accumulate(self.getRank(), input, inits, [&](Body &x) {
-         Number wins =
-             (isMax ? x[0] > x[1] : x[0] < x[1]) | (isNaN(x[0]) & ~isNaN(x[1]));
-         return SmallVector{where(wins, x[0], x[1]),
-                            where(wins, x.getIndex(dim), x[2])};
-       }))
-    results.emplace_back(call.getBool("keepdim") ? builder.reshape(result, kept)
-                                                 : result);
+       {builder.convert(extreme, self.dtype),
+        makeExtreme(/*isMax=*/false)(builder, places, dim, DType::Int64)})
+    results.emplace_back(call.getBool("keepdim")
+                             ? builder.reshape(result, kept)
+                             : builder.squeeze(result, dim));
   return results;
 }
 

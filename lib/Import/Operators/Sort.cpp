@@ -35,8 +35,11 @@ Datum lowerTopK(TensorBuilder &builder, const Call &call) {
   Expr k = call.getExpr("k");
   builder.require(logicalAnd(ge(k, 0), le(k, self.shape[dim])),
                   "k must be from 0 to the size of the dimension");
-  return sortPart(builder, self, dim, call.getBool("largest"),
-                  builder.constant(0), k);
+  int64_t last = self.getRank() - 1;
+  auto [values, indices] = selectFirst(
+      builder, builder.transpose(self, dim, last), k, call.getBool("largest"));
+  return Datum::List{builder.transpose(values, dim, last),
+                     builder.transpose(indices, dim, last)};
 }
 
 Datum lowerKthValue(TensorBuilder &builder, const Call &call) {
