@@ -13,6 +13,8 @@ config.test_source_root = str(Path(__file__).parent)
 config.test_exec_root = str(build / "test")
 config.substitutions.append(("%build", str(build)))
 config.substitutions.append(("%cc", lit_config.params["cc"]))
+include = Path(__file__).parents[1] / "include"
+config.substitutions.append(("%link", f"-I{include} -L{build}/lib -Wl,-rpath,{build}/lib"))
 config.substitutions.append(("%python", sys.executable))
 libraries = Path(lit_config.params["llvm_tools"]).parent / "lib"
 runner_utils = f"-L{libraries} -Wl,-rpath,{libraries} -lmlir_c_runner_utils"

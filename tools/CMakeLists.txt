@@ -4,13 +4,18 @@ function(symshape_compiler_tool name)
 endfunction()
 
 symshape_compiler_tool(shape-opt SymShapePipelines)
-symshape_compiler_tool(shape-compile SymShapeImport SymShapePipelines)
+symshape_compiler_tool(shape-compile SymShapePipelines)
+target_sources(shape-compile PRIVATE shape-compile/StatusLine.cpp)
 symshape_compiler_tool(shape-prove SymShapeSymbolic)
 
 add_custom_target(update-operator-list
   COMMAND shape-compile --list-operators > ${PROJECT_SOURCE_DIR}/docs/reference/operators.md)
 add_dependencies(update-reference update-operator-list)
 
-find_package(CLI11 REQUIRED)
-add_executable(shape-run shape-run/Npy.cpp shape-run/shape-run.cpp)
-target_link_libraries(shape-run PRIVATE SymShapeRuntime CLI11::CLI11)
+add_library(SymShapePlugin MODULE plugin/Plugin.cpp)
+set_target_properties(SymShapePlugin PROPERTIES PREFIX "")
+target_link_libraries(SymShapePlugin PRIVATE SymShapePipelines)
+
+foreach(tool shape-compile shape-opt shape-prove SymShapePlugin)
+  target_compile_definitions(${tool} PRIVATE SYMSHAPE_VERSION="${PROJECT_VERSION}")
+endforeach()

@@ -22,6 +22,9 @@ symshape_compiler_library(SymShapeConversion
   KernelsToVector/VectorMath.cpp
   KernelsToVector/VectorMatmul.cpp
   LLVMCommon/BufferAt.cpp
+  ShapeToSymShape/ShapeToSymShape.cpp
   SymShapeToLinalg/SymShapeToLinalg.cpp
+  TosaToSymShape/TosaShapes.cpp
+  TosaToSymShape/TosaToSymShape.cpp
   USES SymShapeAnalysis SymShapeBuilder)
 target_include_directories(SymShapeConversion PRIVATE .)

@@ -3,4 +3,5 @@ symshape_compiler_library(SymShapeDialect
   ExprBuilder.cpp
   SymShapeDialect.cpp
   SymShapeOps.cpp
+  ValueBounds.cpp
   USES SymShapeSymbolic)

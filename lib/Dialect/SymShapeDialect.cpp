@@ -2,6 +2,8 @@
 
 #include "symshape/Dialect/SymShape.h"
 
+#include "ValueBounds.h"
+
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -34,6 +36,7 @@ void SymShapeDialect::initialize() {
 #define GET_OP_LIST
 #include "symshape/Dialect/SymShapeOps.cpp.inc"
       >();
+  attachValueBoundsModels(*getContext());
 }
 
 Operation *SymShapeDialect::materializeConstant(OpBuilder &builder,

@@ -1,6 +1,8 @@
 symshape_compiler_library(SymShapePipelines
   Compile.cpp
+  Job.cpp
   ModelWriter.cpp
   NativeCode.cpp
+  OutputFile.cpp
   Pipelines.cpp
-  USES SymShapeConversion SymShapeTransforms lldELF lldCommon)
+  USES SymShapeConversion SymShapeImport SymShapeTransforms lldELF lldCommon)

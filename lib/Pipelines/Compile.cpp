@@ -4,6 +4,7 @@
 
 #include "ModelWriter.h"
 #include "NativeCode.h"
+#include "OutputFile.h"
 
 #include "symshape/Conversion/Passes.h"
 #include "symshape/Pipelines/Pipelines.h"
@@ -13,6 +14,7 @@
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 #include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Target/SPIRV/Serialization.h"
 
 #include <deque>
@@ -23,12 +25,22 @@ namespace json = llvm::json;
 namespace symshape {
 namespace {
 
-LogicalResult report(ModuleOp module, llvm::Error error) {
-  if (!error)
-    return success();
-  return emitError(UnknownLoc::get(module.getContext()),
-                   toString(std::move(error)));
-}
+class ProgressReporter : public PassInstrumentation {
+public:
+  explicit ProgressReporter(function_ref<void(StringRef)> onProgress)
+      : onProgress(onProgress) {}
+
+  /// The pass manager calls this under a lock.
+  void runBeforePass(Pass *pass, Operation *) override {
+    StringRef step = pass->getArgument();
+    if (!step.empty() && std::exchange(latest, step) != step)
+      onProgress(step);
+  }
+
+private:
+  function_ref<void(StringRef)> onProgress;
+  StringRef latest;
+};
 
 /// Takes the weights and the GPU kernels out of a lowered module, and packs
 /// them with its native code.
@@ -41,6 +53,10 @@ public:
   llvm::Error run(StringRef path);
 
 private:
+  void announce(StringRef step) const {
+    if (options.onProgress)
+      options.onProgress(step);
+  }
   std::optional<StringRef> getBytes(ElementsAttr elements);
   llvm::Error takeWeight(json::Object &weight);
   llvm::Error takeKernel(json::Object &kernel);
@@ -138,6 +154,7 @@ llvm::Error Packager::run(StringRef path) {
   json::Value parsed = cantFail(json::parse(
       cast<StringAttr>(module->removeAttr(kManifestAttr)).strref()));
   json::Object &manifest = *parsed.getAsObject();
+  announce("generating code");
   for (json::Value &weight : *manifest.getArray("weights"))
     if (llvm::Error error = takeWeight(*weight.getAsObject()))
       return error;
@@ -158,11 +175,8 @@ llvm::Error Packager::run(StringRef path) {
   manifest["target"] = options.target == Target::CPU      ? "cpu"
                        : options.target == Target::Vulkan ? "vulkan"
                                                           : "cuda";
-  if (!options.externalWeights.empty())
-    if (llvm::Error error =
-            writer.writeExternalWeights(options.externalWeights))
-      return error;
-  return writer.writeModel(path, std::move(manifest));
+  announce("writing");
+  return writer.writeFiles(path, options.externalWeights, std::move(manifest));
 }
 
 } // namespace
@@ -173,6 +187,9 @@ LogicalResult lowerTo(ModuleOp module, Stage stage,
   if (!processor)
     return report(module, processor.takeError());
   PassManager passes(module.getContext());
+  if (options.onProgress)
+    passes.addInstrumentation(
+        std::make_unique<ProgressReporter>(options.onProgress));
   const SpecializePassOptions &specialize = options.specialize;
   bool specializes = !specialize.required.empty() ||
                      !specialize.examples.empty() ||
@@ -236,7 +253,6 @@ std::string getExplanation(ModuleOp module) {
 
 LogicalResult writeModel(ModuleOp module, StringRef path,
                          const CompileOptions &options) {
-
   return report(module, Packager(module, options).run(path));
 }
 

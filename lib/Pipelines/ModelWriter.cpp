@@ -2,6 +2,8 @@
 
 #include "ModelWriter.h"
 
+#include "OutputFile.h"
+
 #include "symshape/Runtime/ABI.h"
 
 #include "llvm/Support/EndianStream.h"
@@ -31,48 +33,46 @@ void ModelWriter::addExternalWeight(const json::Object &weight,
   externalBytes += data.size();
 }
 
-/// Leaves no partial file, and reports a full disk instead of aborting.
-static Error writeFile(StringRef path,
-                       function_ref<void(raw_ostream &)> write) {
-  return writeToOutput(path, [&](raw_ostream &os) -> Error {
-    write(os);
-    os.flush();
-    if (path == "/dev/null")
-      return Error::success();
-    auto &file = static_cast<raw_fd_ostream &>(os);
-    std::error_code error = file.error();
-    file.clear_error();
-    return error ? createFileError(path, error) : Error::success();
-  });
-}
-
 void ModelWriter::write(raw_ostream &os, StringRef data) const {
   os << data;
   if (onWritten)
     onWritten();
 }
 
-Error ModelWriter::writeModel(StringRef path, json::Object manifest) const {
+void ModelWriter::writeModel(raw_ostream &os, json::Object manifest) const {
   std::string text = formatv("{0}", json::Value(std::move(manifest)));
   abi::FileHeader header{abi::kMagic, abi::kFormatVersion, text.size()};
-  return writeFile(path, [&](raw_ostream &os) {
-    os.write(reinterpret_cast<const char *>(&header), sizeof(header)) << text;
-    for (StringRef section : sections)
-      write(
-          os.write_zeros(offsetToAlignment(os.tell(), Align(abi::kAlignment))),
+  os.write(reinterpret_cast<const char *>(&header), sizeof(header)) << text;
+  uint64_t previous = sizeof(header) + text.size();
+  for (StringRef section : sections) {
+    write(os.write_zeros(offsetToAlignment(previous, Align(abi::kAlignment))),
           section);
-  });
+    previous = section.size();
+  }
 }
 
-Error ModelWriter::writeExternalWeights(StringRef path) const {
+void ModelWriter::writeExternalWeights(raw_ostream &os) const {
   std::string text = formatv("{0}", json::Value(json::Object(externalHeader)));
   text.resize(alignTo(text.size(), sizeof(uint64_t)), ' ');
-  return writeFile(path, [&](raw_ostream &os) {
-    support::endian::write<uint64_t>(os, text.size(), endianness::little);
-    os << text;
-    for (StringRef data : externalData)
-      write(os, data);
-  });
+  support::endian::write<uint64_t>(os, text.size(), endianness::little);
+  os << text;
+  for (StringRef data : externalData)
+    write(os, data);
+}
+
+Error ModelWriter::writeFiles(StringRef path, StringRef weightsPath,
+                              json::Object manifest) const {
+  OutputFile model(path);
+  writeModel(model.getStream(), std::move(manifest));
+  if (Error error = model.flush())
+    return error;
+  if (!weightsPath.empty()) {
+    OutputFile weights(weightsPath);
+    writeExternalWeights(weights.getStream());
+    if (Error error = weights.keep())
+      return error;
+  }
+  return model.keep();
 }
 
 } // namespace symshape

@@ -20,11 +20,13 @@ public:
   void addExternalWeight(const llvm::json::Object &weight,
                          llvm::StringRef data);
 
-  llvm::Error writeModel(llvm::StringRef path,
+  /// Writes both files or neither. `weightsPath` may be empty.
+  llvm::Error writeFiles(llvm::StringRef path, llvm::StringRef weightsPath,
                          llvm::json::Object manifest) const;
-  llvm::Error writeExternalWeights(llvm::StringRef path) const;
 
 private:
+  void writeModel(llvm::raw_ostream &os, llvm::json::Object manifest) const;
+  void writeExternalWeights(llvm::raw_ostream &os) const;
   void write(llvm::raw_ostream &os, llvm::StringRef data) const;
 
   std::function<void()> onWritten;

@@ -2,10 +2,11 @@
 
 #include "NativeCode.h"
 
+#include "OutputFile.h"
+
 #include "lld/Common/Driver.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Export.h"
-#include "llvm/Config/Targets.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -24,8 +25,13 @@ using namespace llvm;
 
 namespace symshape {
 
-static constexpr Processor kX86Levels[] = {
-    {"x86-64-v4", 512}, {"x86-64-v3", 256}, {"x86-64", 128}};
+/// The best of each architecture first. On AArch64 a vector is a pair of NEON
+/// registers: its 32 then hold the tiles of AVX2's 16, and its pipes stay full.
+static constexpr Processor kProcessors[] = {
+    {Triple::x86_64, "x86-64-v4", "x86-64-v4", 512},
+    {Triple::x86_64, "x86-64-v3", "x86-64-v3", 256},
+    {Triple::x86_64, "x86-64", "x86-64", 128},
+    {Triple::aarch64, "aarch64", "generic", 256}};
 
 static bool runsHere(const Processor &processor) {
   SmallVector<StringRef> needed;
@@ -36,17 +42,43 @@ static bool runsHere(const Processor &processor) {
   });
 }
 
+static Triple getTriple(Triple::ArchType architecture) {
+  return Triple(Triple::getArchTypeName(architecture) + "-unknown-linux-gnu");
+}
+
 Expected<Processor> chooseProcessor(const CompileOptions &options) {
-  if (!Triple(sys::getProcessTriple()).isX86() && options.cpu.empty())
-    return Processor{"generic", 128};
-  for (const Processor &level : kX86Levels)
-    if (options.cpu.empty() ? options.target == Target::CPU && runsHere(level)
+  bool isCross = !options.triple.empty();
+  Triple triple(
+      Triple::normalize(isCross ? options.triple : sys::getProcessTriple()));
+  auto levels = filter_to_vector(kProcessors, [&](const Processor &level) {
+    return level.architecture == triple.getArch();
+  });
+  if (levels.empty() || !triple.isOSLinux() ||
+      (triple.hasEnvironment() && triple.getEnvironment() != Triple::GNU))
+    return createStringError("cannot compile for '" + triple.str() +
+                             "'; choose x86_64-linux-gnu or aarch64-linux-gnu");
+
+  bool isForThisCPU = !isCross && options.target == Target::CPU;
+  for (const Processor &level : levels)
+    if (options.cpu.empty() ? isForThisCPU && triple.isX86() && runsHere(level)
                             : options.cpu == level.name)
       return level;
   if (options.cpu.empty())
-    return ArrayRef(kX86Levels).back();
-  return createStringError("unknown CPU '" + options.cpu +
-                           "'; choose x86-64, x86-64-v3 or x86-64-v4");
+    return levels.back();
+  return createStringError(
+      "unknown CPU '" + options.cpu + "'; choose from " +
+      join(map_range(levels, std::mem_fn(&Processor::name)), ", "));
+}
+
+/// LLVM's registry has no lock of its own.
+static void registerTargets() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    InitializeAllTargetInfos();
+    InitializeAllTargets();
+    InitializeAllTargetMCs();
+    InitializeAllAsmPrinters();
+  });
 }
 
 static void optimize(Module &module, TargetMachine &machine) {
@@ -78,10 +110,9 @@ static Expected<std::string> link(StringRef object) {
   output = input;
   output += ".so";
   FileRemover removeOutput(output);
-  if (Error error = writeToOutput(input, [&](raw_ostream &os) {
-        os << object;
-        return Error::success();
-      }))
+  OutputFile file(input);
+  file.getStream() << object;
+  if (Error error = file.keep())
     return error;
 
   // The linker keeps its state in globals.
@@ -106,6 +137,7 @@ static Expected<std::string> generate(mlir::Operation *source,
                                       const Triple &triple, StringRef processor,
                                       StringRef features, CodeGenFileType type,
                                       function_ref<void(Function &)> adjust) {
+  registerTargets();
   std::string problem;
   const llvm::Target *target = TargetRegistry::lookupTarget(triple, problem);
   if (!target)
@@ -139,10 +171,8 @@ static Expected<std::string> generate(mlir::Operation *source,
 
 Expected<std::string> buildSharedLibrary(mlir::ModuleOp source,
                                          const Processor &processor) {
-  InitializeNativeTarget();
-  InitializeNativeTargetAsmPrinter();
   Expected<std::string> object = generate(
-      source, Triple(sys::getProcessTriple()), processor.name, "",
+      source, getTriple(processor.architecture), processor.llvmName, "",
       CodeGenFileType::ObjectFile, [&](Function &function) {
         for (StringRef attribute :
              {"prefer-vector-width", "min-legal-vector-width"})
@@ -152,12 +182,6 @@ Expected<std::string> buildSharedLibrary(mlir::ModuleOp source,
 }
 
 Expected<std::string> buildPTX(mlir::Operation *source) {
-#if LLVM_HAS_NVPTX_TARGET
-  LLVMInitializeNVPTXTargetInfo();
-  LLVMInitializeNVPTXTarget();
-  LLVMInitializeNVPTXTargetMC();
-  LLVMInitializeNVPTXAsmPrinter();
-#endif
   // PTX 7.8 needs a driver of release 520 or later.
   return generate(source, Triple("nvptx64-nvidia-cuda"), "sm_80", "+ptx78",
                   CodeGenFileType::AssemblyFile, [](Function &function) {

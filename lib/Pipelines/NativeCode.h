@@ -6,12 +6,14 @@
 #include "symshape/Pipelines/Compile.h"
 
 #include "llvm/Support/Error.h"
+#include "llvm/TargetParser/Triple.h"
 
 namespace symshape {
 
 /// A family of processors, which the runtime can test for by name.
 struct Processor {
-  llvm::StringLiteral name;
+  llvm::Triple::ArchType architecture;
+  llvm::StringLiteral name, llvmName;
   unsigned vectorBits;
 };
 

@@ -36,6 +36,8 @@ void buildPreparePipeline(OpPassManager &passes, SizeOnePolicy policy) {
   passes.addPass(createLinkCustomCallsPass());
   passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   passes.addPass(createSymbolDCEPass());
+  passes.addNestedPass<func::FuncOp>(createConvertTosaToSymShapePass());
+  passes.addNestedPass<func::FuncOp>(createConvertShapeToSymShapePass());
   passes.addPass(createBindLayoutsPass());
   passes.addPass(createResolveSizeOnePass({policy}));
   passes.addNestedPass<func::FuncOp>(createExpandDataOpsPass());
@@ -108,7 +110,7 @@ void buildCPUPipeline(OpPassManager &passes,
       createExpandAttentionPass({/*keepFusible=*/true}));
   buildCheckPipeline(passes);
   passes.addNestedPass<func::FuncOp>(createChooseLayoutsPass());
-passes.addNestedPass<func::FuncOp>(
+  passes.addNestedPass<func::FuncOp>(
       createPackOperandsPass({options.vectorBits}));
   buildFusion(passes);
   passes.addPass(createConvertKernelsToVectorPass({options.vectorBits}));

@@ -18,8 +18,10 @@ static bool isThisProcessor(const std::string &cpu) {
   if (cpu == "x86-64-v3")
     return __builtin_cpu_supports("x86-64-v3");
   return cpu == "x86-64";
+#elif defined(__aarch64__)
+  return cpu == "aarch64";
 #else
-  return cpu == "generic";
+#error "symshape runs on x86-64 and AArch64"
 #endif
 }
 
@@ -27,7 +29,7 @@ NativeLibrary::NativeLibrary(std::string_view image, const std::string &cpu) {
   if (!isThisProcessor(cpu))
     throw std::runtime_error("the model was compiled for " + cpu +
                              ", which this processor is not; compile it again "
-                             "here, or with --cpu");
+                             "here, or with --triple or --cpu");
   // The code calls into these, and names no library of its own.
   for (const char *helper : {LIBM_SO, LIBGCC_S_SO})
     dlopen(helper, RTLD_NOW | RTLD_GLOBAL);

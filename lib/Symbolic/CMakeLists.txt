@@ -17,5 +17,6 @@ add_library(SymShapeSymbolic STATIC
   Relaxation.cpp
   Rewriting.cpp
   Search.cpp
-  Simplify.cpp)
-target_link_libraries(SymShapeSymbolic PUBLIC SymShapeMLIR)
+  Simplify.cpp
+  TextProver.cpp)
+target_link_libraries(SymShapeSymbolic PUBLIC SymShapeLLVM)

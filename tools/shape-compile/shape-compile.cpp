@@ -1,16 +1,10 @@
 //===- shape-compile.cpp - Compiles a model once, for every shape ---------===//
 
-#include "symshape/Import/Import.h"
-#include "symshape/Pipelines/Compile.h"
-#include "symshape/Pipelines/Pipelines.h"
+#include "../Tool.h"
+#include "StatusLine.h"
 
-#include "mlir/IR/Verifier.h"
-#include "mlir/Parser/Parser.h"
+#include "symshape/Pipelines/Job.h"
 
-#include "llvm/Support/CommandLine.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/InitLLVM.h"
-#include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/WithColor.h"
 
 using namespace mlir;
@@ -26,12 +20,12 @@ struct Options {
   cl::opt<std::string> output{"o", cl::value_desc("file"),
                               cl::desc("The .symx file to write"),
                               cl::cat(category)};
-  cl::opt<Target> target{
-      "target", cl::desc("Where the kernels run"), cl::init(Target::CPU),
-      cl::values(
-          clEnumValN(Target::CPU, "cpu", "The host's cores (the default)"),
-          clEnumValN(Target::Vulkan, "vulkan", "A Vulkan 1.2 device"),
-          clEnumValN(Target::CUDA, "cuda", "An NVIDIA GPU, Ampere or later")),
+  cl::opt<Target> target{"target", cl::desc("Where the kernels run"),
+                         cl::init(Target::CPU), listTargets(),
+                         cl::cat(category)};
+  cl::opt<std::string> triple{
+      "triple", cl::value_desc("aarch64-linux-gnu"),
+      cl::desc("The machine that will run the model; by default, this one"),
       cl::cat(category)};
   cl::opt<std::string> cpu{
       "cpu", cl::value_desc("level"),
@@ -97,141 +91,51 @@ struct Options {
 };
 } // namespace
 
-using Files = SmallVector<std::unique_ptr<llvm::MemoryBuffer>>;
-
-static int fail(const Twine &message) {
-  llvm::WithColor::error() << message << '\n';
-  return EXIT_FAILURE;
-}
-
-/// Prints `file:line: error: text`. It never opens a path that a model names.
-static void printDiagnostic(Diagnostic &diagnostic) {
-  if (auto source = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>())
-    llvm::errs() << source.getFilename().strref() << ':' << source.getLine()
-                 << ": ";
-  (diagnostic.getSeverity() == DiagnosticSeverity::Error
-       ? llvm::WithColor::error()
-   : diagnostic.getSeverity() == DiagnosticSeverity::Warning
-       ? llvm::WithColor::warning()
-       : llvm::WithColor::note())
-      << diagnostic << '\n';
-  for (Diagnostic &note : diagnostic.getNotes())
-    printDiagnostic(note);
-}
-
-/// Exports become versions of one model. MLIR files join them, and so can
-/// supply custom operators.
-static OwningOpRef<ModuleOp> read(MLIRContext &context, const Options &options,
-                                  Files &exports) {
-  Files sources;
-  for (const std::string &path : options.inputs) {
-    // A terminator could keep the file from being mapped.
-    auto file = llvm::MemoryBuffer::getFileOrSTDIN(
-        path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
-    if (!file)
-      return fail("cannot open input file '" + path +
-                  "': " + file.getError().message()),
-             nullptr;
-    if ((*file)->getBuffer().starts_with("PK") ||
-        StringRef(path).ends_with(".pt2"))
-      exports.push_back(std::move(*file));
-    else
-      sources.push_back(
-          llvm::MemoryBuffer::getMemBufferCopy((*file)->getBuffer(), path));
-  }
-  if (exports.empty() && !options.jagged.empty())
-    return fail("--jagged is for .pt2 files; in MLIR, use symshape.ragged"),
-           nullptr;
-
-  OwningOpRef<ModuleOp> module;
-  if (!exports.empty()) {
-    module = importExportedPrograms(
-        exports, &context,
-        {options.deriveGuards, {options.jagged.begin(), options.jagged.end()}});
-    if (!module)
-      return nullptr;
-  }
-  for (std::unique_ptr<llvm::MemoryBuffer> &file : sources) {
-    auto manager = std::make_shared<llvm::SourceMgr>();
-    manager->AddNewSourceBuffer(std::move(file), SMLoc());
-    OwningOpRef<ModuleOp> part = parseSourceFile<ModuleOp>(manager, &context);
-    if (!part)
-      return nullptr;
-    if (!module) {
-      module = std::move(part);
-      continue;
-    }
-    module->getBody()->getOperations().splice(module->getBody()->end(),
-                                              part->getBody()->getOperations());
-    if (failed(verify(*module)))
-      return nullptr;
-  }
-  return module;
+static void readOptions(const Options &given, Job &job) {
+  auto copy = [](const cl::list<std::string> &list) {
+    return SmallVector<std::string>(list.begin(), list.end());
+  };
+  job.output = given.output;
+  if (given.emit.getNumOccurrences() != 0)
+    job.emit = given.emit;
+  job.import.deriveGuards = given.deriveGuards;
+  llvm::append_range(job.import.jagged, given.jagged);
+  job.options.target = given.target;
+  job.options.triple = given.triple;
+  job.options.cpu = given.cpu;
+  job.options.externalWeights = given.externalWeights;
+  job.options.sizeOne = given.sizeOne;
+  job.options.specialize = {copy(given.required), copy(given.examples),
+                            copy(given.versions), copy(given.names)};
 }
 
 int main(int argc, char **argv) {
-  llvm::InitLLVM init(argc, argv);
+  InitTool init(argc, argv);
   Options options;
   cl::HideUnrelatedOptions(options.category);
   cl::ParseCommandLineOptions(argc, argv,
                               "Compiles a model once, for every shape\n");
-  bool stopsEarly = options.emit.getNumOccurrences() != 0;
-  if (stopsEarly && options.explain)
-    return fail(
-        "--explain needs the whole compilation, so it cannot go with --emit");
-  if (options.output.empty() && !stopsEarly && !options.explain)
-    return fail("name the .symx file to write with -o");
-  for (const std::string &written :
-       {options.output.getValue(), options.externalWeights.getValue()})
-    for (const std::string &input : options.inputs)
-      if (llvm::sys::fs::equivalent(input, written))
-        return fail("writing " + written + " would overwrite the input");
-  if (!options.output.empty() &&
-      options.output == options.externalWeights.getValue())
-    return fail("the model and its weights need two files");
-
-  DialectRegistry registry;
-  registerDialects(registry);
-  MLIRContext context(registry);
-  context.printOpOnDiagnostic(false);
-  context.getDiagEngine().registerHandler(printDiagnostic);
-  Files exports;
-  OwningOpRef<ModuleOp> module = read(context, options, exports);
-  if (!module)
-    return EXIT_FAILURE;
-
-  auto copy = [](const cl::list<std::string> &list) {
-    return SmallVector<std::string>(list.begin(), list.end());
-  };
-  CompileOptions compile{options.target,
-                         options.cpu,
-                         options.externalWeights,
-                         options.sizeOne,
-                         {copy(options.required), copy(options.examples),
-                          copy(options.versions), copy(options.names)},
-                         [&] {
-                           for (const auto &file : exports)
-                             releasePages(*file);
-                         }};
-  if (failed(
-          lowerTo(*module, stopsEarly ? options.emit : Stage::LLVM, compile)))
-    return EXIT_FAILURE;
+  Job job;
+  readOptions(options, job);
+  for (const std::string &path : options.inputs) {
+    if (llvm::Error error = job.addFile(path)) {
+      llvm::WithColor::defaultErrorHandler(std::move(error));
+      return EXIT_FAILURE;
+    }
+  }
+  std::string explanation;
   if (options.explain)
-    llvm::outs() << getExplanation(*module);
-  std::string output = options.output;
-  if (!stopsEarly)
-    return !output.empty() && failed(writeModel(*module, output, compile));
-  std::string ptx;
-  llvm::raw_string_ostream ptxStream(ptx);
-  if (options.emit == Stage::PTX && failed(printPTX(*module, ptxStream)))
-    return EXIT_FAILURE;
-  llvm::Error error =
-      llvm::writeToOutput(output.empty() ? "-" : output, [&](raw_ostream &os) {
-        if (options.emit == Stage::PTX)
-          os << ptx;
-        else
-          module->print(os);
-        return llvm::Error::success();
-      });
-  return error ? fail(toString(std::move(error))) : EXIT_SUCCESS;
+    job.explanation = &explanation;
+
+  StatusLine status;
+  // Printed IR would run into the line.
+  if (llvm::errs().has_colors() && !(job.emit && job.output.empty()))
+    job.options.onProgress = [&](StringRef step) { status.show(step); };
+  LogicalResult result = job.run([&](Diagnostic &diagnostic) {
+    status.hide();
+    printDiagnostic(llvm::errs(), diagnostic);
+  });
+  status.hide();
+  llvm::outs() << explanation;
+  return failed(result) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -206,6 +206,7 @@ int main(int argc, char **argv) try {
                "Print the symbols, guards, versions and memory");
   app.add_flag("--list-devices", options.listDevices,
                "Print the devices that can run models");
+  app.set_version_flag("--version", "symshape " SYMSHAPE_VERSION);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError &error) {

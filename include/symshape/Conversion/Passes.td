@@ -5,6 +5,36 @@
 
 include "mlir/Pass/PassBase.td"
 
+def ConvertShapeToSymShapePass
+    : InterfacePass<"convert-shape-to-symshape", "::mlir::FunctionOpInterface"> {
+  let summary = "Turns the shape dialect into guards and size arithmetic";
+  let description = [{
+    A constraint becomes a `guard`, or an `assert` if it depends on data, and
+    `shape.assuming` is inlined. Extents become `index` values, so no vector of
+    sizes is left for a device to compute. A `tensor.reshape` becomes a `view`.
+
+    Ranks must be known. A shape that may hold an error is an error here.
+  }];
+  let dependentDialects = ["::symshape::SymShapeDialect"];
+}
+
+def ConvertTosaToSymShapePass
+    : Pass<"convert-tosa-to-symshape", "::mlir::func::FuncOp"> {
+  let summary = "Lowers TOSA with dynamic shapes to Linalg, views and broadcasts";
+  let description = [{
+    Upstream's passes lower the arithmetic. This one lowers what they take only
+    with constant shapes: `tosa.dim` and the ops on `!tosa.shape`, and the
+    reshapes, slices, pads and tiles that use them. A dynamic dimension that may
+    broadcast gets a `symshape.broadcast`, which fuses, where upstream would
+    branch and copy.
+  }];
+  let dependentDialects = ["::mlir::index::IndexDialect",
+                           "::mlir::linalg::LinalgDialect",
+                           "::mlir::math::MathDialect",
+                           "::mlir::scf::SCFDialect",
+                           "::symshape::SymShapeDialect"];
+}
+
 def ConvertSymShapeToLinalgPass : Pass<"convert-symshape-to-linalg", "::mlir::ModuleOp"> {
   let summary = "Lowers sizes, views, scans and checks to upstream dialects";
   let description = [{

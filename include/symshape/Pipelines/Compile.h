@@ -12,10 +12,17 @@ namespace symshape {
 enum class Target : uint8_t { CPU, Vulkan, CUDA };
 enum class Stage : uint8_t { SymShape, Linalg, GPU, SPIRV, PTX, LLVM };
 
+inline llvm::cl::ValuesClass listTargets() {
+  return llvm::cl::values(
+      clEnumValN(Target::CPU, "cpu", "The host's cores (the default)"),
+      clEnumValN(Target::Vulkan, "vulkan", "A Vulkan 1.2 device"),
+      clEnumValN(Target::CUDA, "cuda", "An NVIDIA GPU, Ampere or later"));
+}
+
 struct CompileOptions {
   Target target = Target::CPU;
   /// An x86-64 level such as `x86-64-v3`. By default, the best that this
-  /// machine has for the CPU target, and the baseline for the others.
+  /// machine has for its own CPU target, and otherwise the baseline.
   std::string cpu;
   /// If set, named weights go to this safetensors file instead.
   std::string externalWeights;
@@ -23,6 +30,11 @@ struct CompileOptions {
   SpecializePassOptions specialize;
   /// Called after each weight is written, to let go of mapped pages.
   std::function<void()> onWritten;
+  /// The machine that will load the model, such as `aarch64-linux-gnu`. By
+  /// default, this one.
+  std::string triple = {};
+  /// Gets the name of each step as it starts, from one thread at a time.
+  std::function<void(llvm::StringRef)> onProgress = {};
 };
 
 /// Lowers the module in place, as far as `stage`.

@@ -1,20 +1,39 @@
 # What every target that uses LLVM or MLIR shares. The runtime uses neither.
-add_library(SymShapeMLIR INTERFACE)
-target_include_directories(SymShapeMLIR SYSTEM INTERFACE
-  ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS})
-target_compile_options(SymShapeMLIR INTERFACE -fno-exceptions)
+set(MLIR_DIR /usr/lib/llvm-22/lib/cmake/mlir CACHE PATH
+    "The folder that holds MLIRConfig.cmake of MLIR 22")
+find_package(MLIR REQUIRED CONFIG)
+if(NOT LLVM_VERSION_MAJOR EQUAL 22)
+  message(FATAL_ERROR "symshape needs MLIR 22, not ${LLVM_PACKAGE_VERSION}")
+endif()
+find_package(LLD REQUIRED CONFIG HINTS ${MLIR_DIR}/../lld)
+list(APPEND CMAKE_MODULE_PATH ${MLIR_CMAKE_DIR} ${LLVM_CMAKE_DIR})
+include(TableGen)
+include(AddLLVM)
+include(AddMLIR)
+
+add_library(SymShapeLLVM INTERFACE)
+target_include_directories(SymShapeLLVM SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
+target_compile_features(SymShapeLLVM INTERFACE $<INSTALL_INTERFACE:cxx_std_17>)
+target_compile_options(SymShapeLLVM INTERFACE $<BUILD_INTERFACE:-fno-exceptions>)
 # Some of LLVM's classes, such as statistics, change their layout with this.
 if(NOT LLVM_ENABLE_ASSERTIONS)
-  target_compile_definitions(SymShapeMLIR INTERFACE NDEBUG)
+  target_compile_definitions(SymShapeLLVM INTERFACE NDEBUG)
 endif()
 if(NOT LLVM_ENABLE_RTTI)
-  target_compile_options(SymShapeMLIR INTERFACE -fno-rtti)
+  target_compile_options(SymShapeLLVM INTERFACE -fno-rtti)
 endif()
+
+add_library(SymShapeMLIR INTERFACE)
+target_include_directories(SymShapeMLIR SYSTEM INTERFACE
+  ${MLIR_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS})
 if(TARGET MLIR AND TARGET LLVM)
-  target_link_libraries(SymShapeMLIR INTERFACE MLIR LLVM)
+  target_link_libraries(SymShapeLLVM INTERFACE LLVM)
+  target_link_libraries(SymShapeMLIR INTERFACE MLIR SymShapeLLVM)
 else()
-  llvm_map_components_to_libnames(llvm_libraries native NVPTX passes)
-  target_link_libraries(SymShapeMLIR INTERFACE ${MLIR_ALL_LIBS} ${llvm_libraries})
+  llvm_map_components_to_libnames(llvm_libraries ${LLVM_TARGETS_TO_BUILD} passes)
+  target_link_libraries(SymShapeLLVM INTERFACE LLVMSupport)
+  target_link_libraries(SymShapeMLIR INTERFACE
+    ${MLIR_ALL_LIBS} ${llvm_libraries} SymShapeLLVM)
 endif()
 
 # MLIR's headers take ten times as long to parse as our files take to compile.

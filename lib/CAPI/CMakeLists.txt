@@ -1,0 +1,5 @@
+add_library(SymShapeProverC SHARED Prover.cpp)
+target_link_libraries(SymShapeProverC PRIVATE SymShapeSymbolic)
+
+add_library(SymShapeCompilerC SHARED Compiler.cpp)
+target_link_libraries(SymShapeCompilerC PRIVATE SymShapePipelines)
