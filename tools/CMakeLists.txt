@@ -19,3 +19,5 @@ target_link_libraries(SymShapePlugin PRIVATE SymShapePipelines)
 foreach(tool shape-compile shape-opt shape-prove SymShapePlugin)
   target_compile_definitions(${tool} PRIVATE SYMSHAPE_VERSION="${PROJECT_VERSION}")
 endforeach()
+
+add_subdirectory(benchmarks)
