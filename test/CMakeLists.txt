@@ -36,3 +36,5 @@ add_test(NAME newer-vulkan
           pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/EndToEnd --newer-vulkan -k vulkan)
 set_tests_properties(end-to-end newer-vulkan PROPERTIES TIMEOUT 1200)
 set_tests_properties(newer-vulkan PROPERTIES SKIP_RETURN_CODE 77)
+add_test(NAME package COMMAND pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/Package
+  -o pythonpath=${CMAKE_CURRENT_SOURCE_DIR}/EndToEnd)

@@ -21,10 +21,12 @@ symshape_compiler_library(SymShapeConversion
   KernelsToVector/VectorAttention.cpp
   KernelsToVector/VectorMath.cpp
   KernelsToVector/VectorMatmul.cpp
+  LegalizeInput/LegalizeInput.cpp
   LLVMCommon/BufferAt.cpp
   ShapeToSymShape/ShapeToSymShape.cpp
   SymShapeToLinalg/SymShapeToLinalg.cpp
   TosaToSymShape/TosaShapes.cpp
   TosaToSymShape/TosaToSymShape.cpp
+  TosaToSymShape/TosaWindows.cpp
   USES SymShapeAnalysis SymShapeBuilder)
 target_include_directories(SymShapeConversion PRIVATE .)

@@ -68,6 +68,27 @@ static std::string findMistake(const Job &job) {
   return "";
 }
 
+static OwningOpRef<ModuleOp> parse(const llvm::MemoryBuffer &file,
+                                   MLIRContext &context) {
+  StringRef text = file.getBuffer();
+  text.consume_front("\xEF\xBB\xBF");
+  auto manager = std::make_shared<llvm::SourceMgr>();
+  manager->AddNewSourceBuffer(
+      llvm::MemoryBuffer::getMemBufferCopy(text, file.getBufferIdentifier()),
+      SMLoc());
+  bool hasError = false;
+  ScopedDiagnosticHandler watcher(&context, [&](Diagnostic &diagnostic) {
+    hasError |= diagnostic.getSeverity() == DiagnosticSeverity::Error;
+    return failure();
+  });
+  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(manager, &context);
+  // Some of upstream's verifiers fail in silence, such as that of tosa.pad.
+  if (!module && !hasError)
+    emitError(UnknownLoc::get(&context))
+        << file.getBufferIdentifier() << " holds an op that does not verify";
+  return module;
+}
+
 static OwningOpRef<ModuleOp> read(MLIRContext &context, Files exports,
                                   Files sources, const ImportOptions &options) {
   OwningOpRef<ModuleOp> module;
@@ -77,13 +98,7 @@ static OwningOpRef<ModuleOp> read(MLIRContext &context, Files exports,
       return nullptr;
   }
   for (const std::unique_ptr<llvm::MemoryBuffer> &file : sources) {
-    StringRef text = file->getBuffer();
-    text.consume_front("\xEF\xBB\xBF");
-    auto manager = std::make_shared<llvm::SourceMgr>();
-    manager->AddNewSourceBuffer(
-        llvm::MemoryBuffer::getMemBufferCopy(text, file->getBufferIdentifier()),
-        SMLoc());
-    OwningOpRef<ModuleOp> part = parseSourceFile<ModuleOp>(manager, &context);
+    OwningOpRef<ModuleOp> part = parse(*file, context);
     if (!part)
       return nullptr;
     if (!module) {

@@ -38,6 +38,7 @@ void buildPreparePipeline(OpPassManager &passes, SizeOnePolicy policy) {
   passes.addPass(createSymbolDCEPass());
   passes.addNestedPass<func::FuncOp>(createConvertTosaToSymShapePass());
   passes.addNestedPass<func::FuncOp>(createConvertShapeToSymShapePass());
+  passes.addNestedPass<func::FuncOp>(createLegalizeInputPass());
   passes.addPass(createBindLayoutsPass());
   passes.addPass(createResolveSizeOnePass({policy}));
   passes.addNestedPass<func::FuncOp>(createExpandDataOpsPass());

@@ -24,14 +24,27 @@ def ConvertTosaToSymShapePass
   let description = [{
     Upstream's passes lower the arithmetic. This one lowers what they take only
     with constant shapes: `tosa.dim` and the ops on `!tosa.shape`, and the
-    reshapes, slices, pads and tiles that use them. A dynamic dimension that may
-    broadcast gets a `symshape.broadcast`, which fuses, where upstream would
-    branch and copy.
+    reshapes, slices, pads and tiles that use them; average pools of floats; and
+    transposed convolutions. A dynamic dimension that may broadcast gets a
+    `symshape.broadcast`, which fuses, where upstream would branch and copy.
   }];
-  let dependentDialects = ["::mlir::index::IndexDialect",
+  let dependentDialects = ["::mlir::affine::AffineDialect",
+                           "::mlir::index::IndexDialect",
                            "::mlir::linalg::LinalgDialect",
                            "::mlir::math::MathDialect",
                            "::mlir::scf::SCFDialect",
+                           "::symshape::SymShapeDialect"];
+}
+
+def LegalizeInputPass : Pass<"symshape-legalize-input", "::mlir::func::FuncOp"> {
+  let summary = "Rewrites rarer upstream ops, and enforces the limits on types";
+  let description = [{
+    The `index` dialect becomes `arith`, and `affine.delinearize_index` and
+    `linearize_index`, `tensor.insert`, `tensor.bitcast` and `tensor.rank` become
+    ops that later passes take. A tensor of rank above 32, or whose static sizes
+    reach 2^48 elements, is an error.
+  }];
+  let dependentDialects = ["::mlir::affine::AffineDialect",
                            "::symshape::SymShapeDialect"];
 }
 

@@ -1,17 +1,20 @@
 //===- TosaToSymShape.cpp - Lowers TOSA with dynamic shapes ---------------===//
 
 #include "TosaShapes.h"
+#include "TosaWindows.h"
 
 #include "symshape/Conversion/Passes.h"
 
 #include "mlir/Conversion/TosaToArith/TosaToArith.h"
 #include "mlir/Conversion/TosaToLinalg/TosaToLinalg.h"
 #include "mlir/Conversion/TosaToSCF/TosaToSCF.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Index/IR/IndexDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/WalkPatternRewriteDriver.h"
 
 using namespace mlir;
 
@@ -60,11 +63,16 @@ struct ConvertTosaToSymShapePass
   void runOnOperation() override {
     if (!hasTosaOps(getOperation()))
       return markAllAnalysesPreserved();
+    if (failed(lowerTosaShapes(getOperation())))
+      return signalPassFailure();
+    RewritePatternSet windows(&getContext());
+    populateTosaWindowPatterns(windows);
+    walkAndApplyPatterns(getOperation(), std::move(windows));
+
     TosaToArithPassOptions scaling;
     scaling.includeApplyRescale = true;
     // Upstream's lowerings make reshapes of their own.
-    if (failed(lowerTosaShapes(getOperation())) ||
-        failed(run(createTosaToSCFPass())) ||
+    if (failed(run(createTosaToSCFPass())) ||
         failed(run(tosa::createTosaToLinalgNamed())) ||
         failed(lowerElementwise()) || failed(lowerTosaShapes(getOperation())) ||
         failed(run(createTosaToArithPass(scaling))))
