@@ -9,7 +9,7 @@ from projects import WORK, build, cmake
 from torch.export import Dim
 
 import symshape
-from cases import load_arrays, run_cases
+from cases import run_cases
 from support import ROOT, assert_matches, call, compile_file, export
 from test_conformance import get_fixture
 
@@ -47,7 +47,8 @@ def emulate(prefix, program, folder):
         if result.returncode == 3:
             raise symshape.RefusedError(result.stderr)
         assert result.returncode == 0, result.stderr
-        return load_arrays(folder / "out", "output")
+        count = len(list(folder.glob("out/output*.npy")))
+        return tuple(np.load(folder / f"out/output{number}.npy") for number in range(count))
 
     return run
 
