@@ -1,5 +1,4 @@
 symshape_compiler_library(SymShapeConversion
-  GPUMath/Elementary.cpp
   GPUToNVVM/GPUToNVVM.cpp
   GPUToVulkan/GPUToVulkan.cpp
   GPUToVulkan/VulkanMath.cpp
@@ -24,6 +23,7 @@ symshape_compiler_library(SymShapeConversion
   LegalizeInput/LegalizeInput.cpp
   LLVMCommon/BufferAt.cpp
   ShapeToSymShape/ShapeToSymShape.cpp
+  Math/Elementary.cpp
   SymShapeToLinalg/SymShapeToLinalg.cpp
   TosaToSymShape/TosaShapes.cpp
   TosaToSymShape/TosaToSymShape.cpp
