@@ -29,10 +29,11 @@ add_test(NAME lit COMMAND ${LIT} -sv --no-progress-bar ${CMAKE_CURRENT_SOURCE_DI
 
 # `tools/dev test` puts pytest and the symshape package on the paths.
 add_test(NAME prover COMMAND pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/Prover)
+add_test(NAME python COMMAND pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/Python)
 add_test(NAME end-to-end COMMAND pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/EndToEnd)
 # The loader finds the validation layer on the library path.
 add_test(NAME newer-vulkan
   COMMAND sh -c [[LD_LIBRARY_PATH=$SYMSHAPE_CACHE/vulkan/lib exec "$@"]] sh
           pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/EndToEnd --newer-vulkan -k vulkan)
-set_tests_properties(end-to-end newer-vulkan PROPERTIES TIMEOUT 1200)
+set_tests_properties(python end-to-end newer-vulkan PROPERTIES TIMEOUT 1200)
 set_tests_properties(newer-vulkan PROPERTIES SKIP_RETURN_CODE 77)

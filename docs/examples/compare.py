@@ -18,9 +18,9 @@ def compare(
     length = torch.export.Dim("length", min=1, max=longest)
     program = torch.export.export(module, example, dynamic_shapes=[{1: length}] * len(example))
     for target in ("cpu", "vulkan"):
-        model = symshape.compile(program, target)
+        model = symshape.compile(program, target=target)
         for size in LENGTHS:
             inputs = make_inputs(size)
-            actual, expected = torch.from_numpy(model(*inputs)[0]), module(*inputs)
+            actual, expected = model(*inputs), module(*inputs)
             print(f"{target}, length {size}: largest error {(actual - expected).abs().max():.1e}")
             torch.testing.assert_close(actual, expected, rtol=1e-4, atol=1e-4)

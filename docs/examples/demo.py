@@ -45,14 +45,13 @@ def main() -> None:
 
     for target in ("cpu", "vulkan"):
         start = time.perf_counter()
-        model = symshape.compile(program, target)
+        model = symshape.compile(program, target=target)
         print(f"\nCompiled and loaded in {time.perf_counter() - start:.1f} s")
-        print(model.describe())
+        print(model.explain())
         print("length  error against eager  time")
         for length in (1, 2, 7, 33, 130, 300):
             ids = torch.randint(VOCABULARY, (1, length))
-            (logits,) = model(ids)
-            error = abs(logits - eager(ids).numpy()).max()
+            error = (model(ids) - eager(ids)).abs().max()
             seconds = min(timeit.repeat(partial(model, ids), number=1, repeat=3))
             print(f"{length:6}  {error:19.1e}  {seconds * 1000:.2f} ms")
             if not error < TOLERANCE:

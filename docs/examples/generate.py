@@ -58,14 +58,15 @@ def compile_step(model: Any, target: str) -> symshape.Model:
     sizes = ({1: torch.export.Dim.DYNAMIC}, torch.export.Dim.DYNAMIC)
     example = (torch.ones(1, 4, dtype=torch.int64), 3)
     program = torch.export.export(Step(model), example, dynamic_shapes=sizes)
-    flags = ["--specialize=ids.shape[1] == 1"]
-    return symshape.compile(program, target, derive_guards=True, flags=flags)
+    return symshape.compile(
+        program, target=target, derive_guards=True, specialize="ids.shape[1] == 1"
+    )
 
 
 def generate(step: symshape.Model, prompt: list[int], count: int) -> list[int]:
     tokens, cached = list(prompt), 0
     for _ in range(count):
-        (likeliest,) = step([tokens[cached:]], cached)
+        likeliest = step([tokens[cached:]], cached)
         cached = len(tokens)
         tokens.append(likeliest.item())
     return tokens

@@ -16,6 +16,7 @@ symshape_compiler_library(SymShapeImport
   Operators/Einsum.cpp
   Operators/Formula.cpp
   Operators/Indexing.cpp
+  Operators/Jagged.cpp
   Operators/Loss.cpp
   Operators/Math.cpp
   Operators/Matmul.cpp

@@ -103,6 +103,14 @@ FailureOr<func::FuncOp> ModelImporter::import(llvm::MemoryBuffer &file,
   if (failed(checkOperators(program->graph, module.getContext())))
     return failure();
 
+  // Versions that differ in their nesting can only be called flat.
+  auto nesting = StringAttr::get(module.getContext(),
+                                 llvm::formatv("{0}", program->signature));
+  if (module.getBody()->empty())
+    module->setAttr(kSignatureAttr, nesting);
+  else if (module->getAttr(kSignatureAttr) != nesting)
+    module->removeAttr(kSignatureAttr);
+
   TensorBuilder builder(loc);
   builder.builder.setInsertionPointToEnd(module.getBody());
   auto function = func::FuncOp::create(builder.builder, name.str(),

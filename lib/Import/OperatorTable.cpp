@@ -215,12 +215,13 @@ const OperatorTable &OperatorTable::get() {
                             addReductionOperators,     addSizeOperators,
                             addViewOperators,          addActivationOperators,
                             addConvolutionOperators,   addEinsumOperators,
-                            addLossOperators,          addMathOperators,
-                            addPaddingOperators,       addPartOperators,
-                            addPoolingOperators,       addRearrangingOperators,
-                            addResamplingOperators,    addStatisticsOperators,
-                            addRecurrentOperators,     addDataSizeOperators,
-                            addScatterOperators,       addSortOperators})
+                            addJaggedOperators,        addLossOperators,
+                            addMathOperators,          addPaddingOperators,
+                            addPartOperators,          addPoolingOperators,
+                            addRearrangingOperators,   addResamplingOperators,
+                            addStatisticsOperators,    addRecurrentOperators,
+                            addDataSizeOperators,      addScatterOperators,
+                            addSortOperators})
       addFamily(table);
     return table;
   }();

@@ -21,7 +21,7 @@ struct Union {
 /// The nesting of Python containers around the inputs.
 struct Tree {
   std::optional<std::string> type;
-  /// For a dictionary, its keys as JSON.
+  /// For a dictionary, its keys as JSON. For a named tuple, its class's name.
   json::Value context = nullptr;
   std::vector<Tree> children;
 };
@@ -183,7 +183,7 @@ bool fromJSON(const json::Value &json, Payload &payload, json::Path path) {
 namespace {
 bool fromJSON(const json::Value &json, Tree &tree, json::Path path) {
   if (std::optional<StringRef> text = lookup(json, {"context"}).getAsString())
-    tree.context = expectedToOptional(json::parse(*text)).value_or(nullptr);
+    tree.context = expectedToOptional(json::parse(*text)).value_or(text->str());
   json::ObjectMapper object(json, path);
   return object && object.map("type", tree.type) &&
          object.map("children_spec", tree.children);
@@ -191,11 +191,22 @@ bool fromJSON(const json::Value &json, Tree &tree, json::Path path) {
 } // namespace
 // NOLINTEND(misc-use-internal-linkage)
 
+static const json::Array *getKeys(const Tree &tree,
+                                  const json::Value &namedTuples) {
+  if (std::optional<StringRef> name = tree.context.getAsString())
+    return lookup(namedTuples, {*name, "field_names"}).getAsArray();
+  const json::Array *keys = tree.context.getAsArray();
+  // A dataclass lists its fields, and then those that are None.
+  return keys && !keys->empty() && keys->front().getAsArray()
+             ? keys->front().getAsArray()
+             : keys;
+}
+
 static void spellLeaves(const Tree &tree, std::vector<std::string> spellings,
-                        Program &program) {
+                        const json::Value &namedTuples, Program &program) {
   if (!tree.type)
     return program.inputSpellings.push_back(std::move(spellings));
-  const json::Array *keys = tree.context.getAsArray();
+  const json::Array *keys = getKeys(tree, namedTuples);
   for (auto [position, child] : enumerate(tree.children)) {
     std::vector<std::string> steps{formatv("[{0}]", position)};
     if (keys && keys->size() == tree.children.size()) {
@@ -209,12 +220,13 @@ static void spellLeaves(const Tree &tree, std::vector<std::string> spellings,
     for (const std::string &spelling : spellings)
       for (const std::string &step : steps)
         longer.push_back(spelling + step);
-    spellLeaves(child, std::move(longer), program);
+    spellLeaves(child, std::move(longer), namedTuples, program);
   }
 }
 
 /// The tree is `(args, kwargs)`, whose children have the names of `forward`.
-static bool spellInputs(const json::Value &signature, Program &program,
+static bool spellInputs(const json::Value &signature,
+                        const json::Value &namedTuples, Program &program,
                         json::Path path) {
   std::optional<std::vector<std::string>> names;
   std::string text;
@@ -240,10 +252,46 @@ static bool spellInputs(const json::Value &signature, Program &program,
       auto [variadic, number] = StringRef(name).rsplit('_');
       if (!number.empty() && all_of(number, isDigit))
         spellings.push_back(formatv("L['{0}'][{1}]", variadic, number));
-      spellLeaves(argument, std::move(spellings), program);
+      spellLeaves(argument, std::move(spellings), namedTuples, program);
     }
   }
   return true;
+}
+
+/// What one leaf of the inputs or outputs is, given its form in the graph.
+static json::Value describeLeaf(const json::Value &argument) {
+  auto [tag, content] = *argument.getAsObject()->begin();
+  if (tag == "as_tensor")
+    return "tensor";
+  if (StringRef(tag).starts_with("as_sym_"))
+    return "number";
+  return argument;
+}
+
+static json::Value describeSignature(const json::Value &graph,
+                                     const json::Value &signature,
+                                     const Program &program) {
+  auto getLeaves = [&](StringRef side, ArrayRef<Spec> specs) {
+    json::Array leaves;
+    for (auto [leaf, spec] :
+         zip_equal(*lookup(graph, {side}).getAsArray(), specs))
+      if (is_contained({"user_input", "constant_input", "user_output"},
+                       StringRef(spec.kind)))
+        leaves.push_back(leaf);
+    return leaves;
+  };
+  json::Array inputs = getLeaves("inputs", program.inputSpecs),
+              outputs = getLeaves("outputs", program.outputSpecs), returned;
+  for (auto [number, output] : enumerate(outputs))
+    if (auto input = find(inputs, output); input != inputs.end())
+      returned.push_back({number, input - inputs.begin()});
+  return json::Object{
+      {"names", lookup(signature, {"forward_arg_names"})},
+      {"in_spec", lookup(signature, {"in_spec"})},
+      {"out_spec", lookup(signature, {"out_spec"})},
+      {"inputs", json::Array(map_to_vector(inputs, describeLeaf))},
+      {"outputs", json::Array(map_to_vector(outputs, describeLeaf))},
+      {"returned", std::move(returned)}};
 }
 
 static bool readModel(const json::Value &json, Program &program,
@@ -253,18 +301,23 @@ static bool readModel(const json::Value &json, Program &program,
   };
   const json::Array *modules =
       lookup(json, {"graph_module", "module_call_graph"}).getAsArray();
-  return read({"graph_module", "graph"}, program.graph) &&
-         read({"graph_module", "signature", "input_specs"},
-              program.inputSpecs) &&
-         read({"graph_module", "signature", "output_specs"},
-              program.outputSpecs) &&
-         read({"range_constraints"}, program.ranges) &&
-         read({"guards_code"}, program.guards) && modules &&
-         !modules->empty() &&
-         spellInputs(lookup(modules->front(), {"signature"}), program,
-                     path.field("module_call_graph")) &&
-         program.inputSpecs.size() == program.graph.inputs.size() &&
-         program.outputSpecs.size() == program.graph.outputs.size();
+  bool isValid =
+      read({"graph_module", "graph"}, program.graph) &&
+      read({"graph_module", "signature", "input_specs"}, program.inputSpecs) &&
+      read({"graph_module", "signature", "output_specs"},
+           program.outputSpecs) &&
+      read({"range_constraints"}, program.ranges) &&
+      read({"guards_code"}, program.guards) && modules && !modules->empty() &&
+      spellInputs(lookup(modules->front(), {"signature"}),
+                  lookup(json, {"graph_module", "treespec_namedtuple_fields"}),
+                  program, path.field("module_call_graph")) &&
+      program.inputSpecs.size() == program.graph.inputs.size() &&
+      program.outputSpecs.size() == program.graph.outputs.size();
+  if (isValid)
+    program.signature =
+        describeSignature(lookup(json, {"graph_module", "graph"}),
+                          lookup(modules->front(), {"signature"}), program);
+  return isValid;
 }
 
 static Expected<json::Value> readJSON(const Archive &archive,

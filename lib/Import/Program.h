@@ -103,6 +103,8 @@ struct Program {
   /// For each user input, how guards may spell it, such as `L['x'][0]`.
   std::vector<std::vector<std::string>> inputSpellings;
   std::map<std::string, Payload> payloads;
+  /// The `signature` of docs/format.md.
+  llvm::json::Value signature = nullptr;
 };
 
 llvm::Expected<Program> readProgram(const Archive &archive);

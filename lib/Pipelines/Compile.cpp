@@ -7,6 +7,7 @@
 #include "OutputFile.h"
 
 #include "symshape/Conversion/Passes.h"
+#include "symshape/Import/Import.h"
 #include "symshape/Pipelines/Pipelines.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -154,6 +155,9 @@ llvm::Error Packager::run(StringRef path) {
   json::Value parsed = cantFail(json::parse(
       cast<StringAttr>(module->removeAttr(kManifestAttr)).strref()));
   json::Object &manifest = *parsed.getAsObject();
+  if (auto signature = module->getAttrOfType<StringAttr>(kSignatureAttr))
+    manifest["signature"] =
+        expectedToOptional(json::parse(signature.strref())).value_or(nullptr);
   announce("generating code");
   for (json::Value &weight : *manifest.getArray("weights"))
     if (llvm::Error error = takeWeight(*weight.getAsObject()))

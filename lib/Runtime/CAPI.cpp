@@ -2,6 +2,8 @@
 
 #include "Context.h"
 
+#include <algorithm>
+
 using namespace symshape::runtime;
 
 struct SymShapeModel {
@@ -12,6 +14,12 @@ struct SymShapeModel {
 struct SymShapeContext {
   std::shared_ptr<const Model> model;
   Context context;
+};
+
+struct SymShapeMemory {
+  /// A buffer is freed through its device.
+  std::shared_ptr<const Model> model;
+  std::shared_ptr<void> owner;
 };
 
 static thread_local std::string lastError;
@@ -75,6 +83,36 @@ bool symshapeWritesInput(const SymShapeModel *model, int64_t input) {
   return model->model->getManifest().inputs[input].isWritten;
 }
 
+bool symshapeReadsLayout(const SymShapeModel *model, int64_t input) {
+  const std::vector<Implicit> &implicit = model->model->getManifest().implicit;
+  return symshapeWritesInput(model, input) ||
+         std::any_of(implicit.begin(), implicit.end(), [&](Implicit entry) {
+           return entry.kind != Implicit::State &&
+                  entry.source == static_cast<size_t>(input);
+         });
+}
+
+bool symshapeHasState(const SymShapeModel *model) {
+  const std::vector<Implicit> &implicit = model->model->getManifest().implicit;
+  return std::any_of(implicit.begin(), implicit.end(), [](Implicit entry) {
+    return entry.kind == Implicit::State;
+  });
+}
+
+int32_t symshapeGetCUDADevice(const SymShapeModel *model) {
+  return model->model->getDevice().getCUDAOrdinal();
+}
+
+const char *symshapeGetSignature(const SymShapeModel *model) {
+  return model->model->getManifest().signature.c_str();
+}
+
+const char *symshapeGetModelBytes(const SymShapeModel *model, int64_t *size) {
+  std::string_view bytes = model->model->getBytes();
+  *size = static_cast<int64_t>(bytes.size());
+  return bytes.data();
+}
+
 SymShapeStatus symshapeCreateContext(const SymShapeModel *model,
                                      int32_t threads,
                                      SymShapeContext **context) {
@@ -97,6 +135,21 @@ SymShapeStatus symshapeRun(SymShapeContext *context,
     context->context.call(Context::Mode::Run, inputs, numInputs, outputs);
   });
 }
+
+void symshapeSetStream(SymShapeContext *context, void *stream) {
+  context->context.setStream(stream);
+}
+
+SymShapeStatus symshapeKeepOutput(SymShapeContext *context,
+                                  SymShapeTensor *output, bool toHost,
+                                  SymShapeMemory **memory) {
+  return catchErrors([&] {
+    std::shared_ptr<void> owner = context->context.keep(*output, toHost);
+    *memory = new SymShapeMemory{context->model, std::move(owner)};
+  });
+}
+
+void symshapeReleaseMemory(SymShapeMemory *memory) { delete memory; }
 
 SymShapeStatus symshapeInferShapes(SymShapeContext *context,
                                    const SymShapeTensor *inputs,

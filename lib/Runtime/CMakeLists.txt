@@ -7,6 +7,7 @@ add_library(SymShapeRuntime SHARED
   Context.cpp
   CPU/CPUDevice.cpp
   CPU/ThreadPool.cpp
+  CUDA/CopyKernel.cpp
   CUDA/CUDADevice.cpp
   CUDA/Driver.cpp
   MappedFile.cpp

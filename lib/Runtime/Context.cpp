@@ -3,6 +3,7 @@
 #include "Context.h"
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cstring>
 #include <utility>
@@ -10,6 +11,14 @@
 using std::to_string;
 
 namespace symshape::runtime {
+
+/// A small result that a caller keeps must not tie up a much larger buffer.
+static constexpr size_t kMaxKeptRatio = 4, kMaxKeptSlack = size_t{1} << 20;
+
+/// Where a caller finds an output.
+static void *getData(const Buffer &buffer) {
+  return buffer.host ? buffer.host : reinterpret_cast<void *>(buffer.address);
+}
 
 //===----------------------------------------------------------------------===//
 // Calls from the host function
@@ -56,10 +65,20 @@ abi::Address Context::onAllocateOutput(int64_t number, const int64_t *sizes) {
     throw Refusal("the new value of input '" +
                   manifest.inputs[*result.writes].name +
                   "' must have its shape");
-  if (!result.state)
+  if (!result.state) {
+    bool staysOnDevice = version == &manifest.initializer ||
+                         (result.writes ? boundInputs[*result.writes].isOnDevice
+                                        : hasDeviceInputs);
+    bool isOversized =
+        output.wasKept &&
+        output.buffer.size > *bytes * kMaxKeptRatio + kMaxKeptSlack;
+    if (mode == Mode::Run &&
+        (isOversized || staysOnDevice == (output.buffer.host != nullptr)))
+      output.buffer = {};
+    output.bytes = *bytes;
     return reserve(output.buffer, *bytes,
-                   version == &manifest.initializer ? Visibility::DeviceOnly
-                                                    : Visibility::Shared);
+                   staysOnDevice ? Visibility::DeviceOnly : Visibility::Shared);
+  }
   if (output.shape !=
       manifest.weights[manifest.implicit[*result.state].source].type.shape)
     throw Refusal("state must keep its shape");
@@ -139,17 +158,38 @@ void Context::wait() {
   endOpenCheck = 0;
 }
 
-char *Context::findOnHost(abi::Address address) const {
+char *Context::readBack(abi::Address address, size_t bytes) {
+  mirrors.resize(std::max(mirrors.size(), numMirrorsUsed + 1));
+  Buffer &mirror = mirrors[numMirrorsUsed++];
+  if (!mirror.owner || mirror.size < bytes)
+    mirror = device.allocate(bytes, Visibility::Shared);
+  auto size = static_cast<int64_t>(bytes);
+  View view;
+  view.assign(makeDense({abi::findDType("uint8"), {size}}, &size,
+                        reinterpret_cast<void *>(address)),
+              1);
+  queue->copy(view, mirror.address, /*isReading=*/true);
+  return mirror.host;
+}
+
+char *Context::findOnHost(abi::Address address) {
   if (device.sharesHostMemory())
     return reinterpret_cast<char *>(address);
   if (const Buffer *buffer = pool.find(address))
     return buffer->host;
+  // Views of one tensor may start at one address.
+  std::optional<size_t> bytes;
   for (const BoundInput &input : boundInputs)
-    if (input.staged.address == address)
+    if (input.isOnDevice && input.address == address)
+      bytes = std::max(bytes.value_or(0), input.bytes);
+    else if (!input.isOnDevice && input.staged.address == address)
       return input.staged.host;
+  if (bytes)
+    return readBack(address, *bytes);
   for (const Output &output : outputs)
     if (output.buffer.address == address)
-      return output.buffer.host;
+      return output.buffer.host ? output.buffer.host
+                                : readBack(address, output.bytes);
   throw std::logic_error("the host cannot reach a buffer that it must read");
 }
 
@@ -157,6 +197,7 @@ abi::Address Context::onRead(abi::Address address) {
   if (mode != Mode::Run)
     return 0;
   wait();
+  numMirrorsUsed = 0;
   return reinterpret_cast<abi::Address>(findOnHost(address));
 }
 
@@ -164,6 +205,7 @@ int64_t Context::onCallOperator(int64_t number, int64_t *slots) {
   if (mode != Mode::Run)
     return 0;
   wait();
+  numMirrorsUsed = 0;
   runtime::callOperator(
       model.getOperator(number), manifest.operators[number], slots, pool,
       [this](abi::Address address) { return findOnHost(address); },
@@ -175,26 +217,55 @@ int64_t Context::onCallOperator(int64_t number, int64_t *slots) {
 // Inputs
 //===----------------------------------------------------------------------===//
 
+/// Kernels need a dense tensor, aligned as our own buffers are.
+int64_t Context::bindDeviceInput(size_t number, size_t bytes) {
+  const Input &input = manifest.inputs[number];
+  if (device.getCUDAOrdinal() < 0)
+    throw Refusal("input '" + input.name +
+                  "' is on a CUDA device, but the model's target is " +
+                  manifest.target);
+  BoundInput &bound = boundInputs[number];
+  bound.address = reinterpret_cast<abi::Address>(bound.view.getStart());
+  bound.bytes = bytes;
+  if (input.isScalar) {
+    int64_t value = 0;
+    numMirrorsUsed = 0;
+    std::memcpy(&value, readBack(bound.address, bytes), bytes);
+    return value;
+  }
+  if (mode == Mode::Run && (!bound.view.isDense() || bytes == 0 ||
+                            bound.address % abi::kAlignment != 0)) {
+    bound.address = reserve(bound.gathered, bytes, Visibility::DeviceOnly);
+    queue->copy(bound.view, bound.address, /*isReading=*/true);
+  }
+  return static_cast<int64_t>(bound.address);
+}
+
 void Context::bindInput(size_t number, const SymShapeTensor &tensor) {
   const Input &input = manifest.inputs[number];
   size_t bytes = checkType(input, tensor);
   int64_t itemBytes = input.type.dtype->bytes;
   char *start = static_cast<char *>(tensor.data) + tensor.offset * itemBytes;
-  auto &[view, staged, stagedBytes] = boundInputs[number];
-  stagedBytes = 0;
+  BoundInput &bound = boundInputs[number];
+  View &view = bound.view;
+  bound.stagedBytes = 0;
+  bound.isOnDevice = tensor.isOnDevice;
   if (writesInputs || tensor.strides || !device.sharesHostMemory())
     view.assign(tensor, itemBytes);
 
   int64_t &slot = inputSlots.emplace_back();
-  if (input.isScalar) {
+  if (tensor.isOnDevice) {
+    slot = bindDeviceInput(number, bytes);
+  } else if (input.isScalar) {
     std::memcpy(&slot, start, bytes);
   } else if (mode == Mode::Run) {
     if (device.sharesHostMemory() && (!tensor.strides || view.isDense())) {
       slot = reinterpret_cast<int64_t>(start);
     } else {
-      slot = static_cast<int64_t>(reserve(staged, bytes, Visibility::Upload));
-      view.copyTo(staged.host);
-      stagedBytes = bytes;
+      slot = static_cast<int64_t>(
+          reserve(bound.staged, bytes, Visibility::Upload));
+      view.copyTo(bound.staged.host);
+      bound.stagedBytes = bytes;
     }
   }
   inputSlots.insert(inputSlots.end(), tensor.shape, tensor.shape + tensor.rank);
@@ -222,6 +293,61 @@ void Context::checkWrittenInput(size_t number,
   base.assign(*tensor.base, dtype ? dtype->bytes : 0);
   if (!view.isWithin(base))
     throw refuse("does not lie within its base");
+}
+
+//===----------------------------------------------------------------------===//
+// Outputs
+//===----------------------------------------------------------------------===//
+
+void Context::vacateOutputs(const SymShapeTensor *arguments) {
+  auto isKept = [](const Buffer &buffer) {
+    return buffer.owner.use_count() > 1;
+  };
+  for (Output &output : outputs) {
+    const Buffer &buffer = output.buffer;
+    auto liesInBuffer = [&](const SymShapeTensor &tensor) {
+      return reinterpret_cast<uintptr_t>(tensor.data) -
+                 (tensor.isOnDevice
+                      ? buffer.address
+                      : reinterpret_cast<uintptr_t>(buffer.host)) <
+             buffer.size;
+    };
+    if (isKept(buffer) ||
+        std::any_of(arguments, arguments + boundInputs.size(), liesInBuffer))
+      std::swap(output.buffer, output.spare);
+    if (isKept(output.buffer))
+      output.buffer = {};
+  }
+  // Another thread may have read a buffer just before it let go of it.
+  std::atomic_thread_fence(std::memory_order_acquire);
+}
+
+std::shared_ptr<void> Context::keep(SymShapeTensor &tensor, bool toHost) {
+  auto output =
+      std::find_if(outputs.begin(), outputs.end(), [&](const Output &each) {
+        return tensor.data && tensor.data == getData(each.buffer);
+      });
+  if (output == outputs.end())
+    throw std::invalid_argument("that is not an output of the last call");
+  if (device.sharesHostMemory() || (tensor.isOnDevice && !toHost)) {
+    output->wasKept = true;
+    return output->buffer.owner;
+  }
+  // The host memory that a GPU can reach is scarce.
+  numMirrorsUsed = 0;
+  const char *data = findOnHost(output->buffer.address);
+  std::shared_ptr<char[]> copy(new char[output->bytes]);
+  tensor.data = std::memcpy(copy.get(), data, output->bytes);
+  tensor.isOnDevice = false;
+  return copy;
+}
+
+/// Work on the old stream may still read an output that has been released.
+/// Freeing it waits for that.
+void Context::setStream(void *next) {
+  if (std::exchange(stream, next) != next)
+    for (Output &output : outputs)
+      output.buffer = output.spare = {};
 }
 
 //===----------------------------------------------------------------------===//
@@ -321,9 +447,15 @@ void Context::commit() {
   for (State &state : states)
     if (state.isReplaced)
       std::swap(state.current, state.next);
-  for (size_t number = 0; number < version->results.size(); ++number)
-    if (std::optional<size_t> input = version->results[number].writes)
-      boundInputs[*input].view.copyFrom(outputs[number].buffer.host);
+  for (size_t number = 0; number < version->results.size(); ++number) {
+    std::optional<size_t> input = version->results[number].writes;
+    const Buffer &values = outputs[number].buffer;
+    if (input && boundInputs[*input].isOnDevice)
+      queue->copy(boundInputs[*input].view, values.address,
+                  /*isReading=*/false);
+    else if (input)
+      boundInputs[*input].view.copyFrom(values.host);
+  }
 }
 
 void Context::call(Mode wanted, const SymShapeTensor *arguments, size_t count,
@@ -333,21 +465,18 @@ void Context::call(Mode wanted, const SymShapeTensor *arguments, size_t count,
                   " inputs, but got " + to_string(count));
   mode = wanted;
   hasLaunched = false;
+  hasDeviceInputs =
+      std::any_of(arguments, arguments + count,
+                  [](const SymShapeTensor &each) { return each.isOnDevice; });
+  queue->useStream(hasDeviceInputs ? std::optional(stream) : std::nullopt);
   inputSlots.clear();
   for (size_t number = 0; number < count; ++number)
     bindInput(number, arguments[number]);
   for (size_t number = 0; number < count && mode == Mode::Run; ++number)
     if (manifest.inputs[number].isWritten)
       checkWrittenInput(number, arguments[number]);
-  for (Output &output : outputs)
-    if (mode == Mode::Run &&
-        std::any_of(
-            arguments, arguments + count, [&](const SymShapeTensor &tensor) {
-              return reinterpret_cast<uintptr_t>(tensor.data) -
-                         reinterpret_cast<uintptr_t>(output.buffer.host) <
-                     output.buffer.size;
-            }))
-      std::swap(output.buffer, output.spare);
+  if (mode == Mode::Run)
+    vacateOutputs(arguments);
   for (size_t number = 0; number < states.size(); ++number) {
     const Implicit &implicit = manifest.implicit[number];
     inputSlots.push_back(
@@ -376,10 +505,12 @@ void Context::call(Mode wanted, const SymShapeTensor *arguments, size_t count,
     commit();
   for (size_t number = 0; number < version->results.size(); ++number)
     if (const Result &result = version->results[number];
-        !result.writes && !result.state)
-      *results++ =
-          makeDense(result.type, outputs[number].shape.data(),
-                    mode == Mode::Run ? outputs[number].buffer.host : nullptr);
+        !result.writes && !result.state) {
+      *results = makeDense(result.type, outputs[number].shape.data(),
+                           mode == Mode::Run ? getData(outputs[number].buffer)
+                                             : nullptr);
+      results++->isOnDevice = hasDeviceInputs;
+    }
 }
 
 std::vector<Buffer> Context::initialize(abi::HostFunction initializer) {

@@ -17,6 +17,9 @@ public:
   enum class Mode : uint8_t { Run, InferShapes };
   void call(Mode wanted, const SymShapeTensor *arguments, size_t count,
             SymShapeTensor *results);
+  void setStream(void *next);
+  /// Shares the memory of an output, or moves it to a copy.
+  std::shared_ptr<void> keep(SymShapeTensor &tensor, bool toHost);
   void resetState();
   void observe(SymShapeObserver function, void *userData);
   SymShapeCounters getCounters() const;
@@ -30,11 +33,18 @@ private:
     View view;
     Buffer staged;
     size_t stagedBytes = 0;
+    bool isOnDevice = false;
+    /// Of an input on the device: where kernels find it, and its dense copy.
+    abi::Address address = 0;
+    size_t bytes = 0;
+    Buffer gathered;
   };
   struct Output {
     std::vector<int64_t> shape;
-    /// The spare takes over while the other is an input.
+    /// The spare takes over while the other is an input, or is kept.
     Buffer buffer, spare;
+    size_t bytes = 0;
+    bool wasKept = false;
   };
   struct State {
     Buffer current, next;
@@ -52,11 +62,14 @@ private:
   int64_t onCallOperator(int64_t number, int64_t *slots);
 
   abi::Address reserve(Buffer &buffer, size_t size, Visibility visibility);
-  char *findOnHost(abi::Address address) const;
+  char *findOnHost(abi::Address address);
+  char *readBack(abi::Address address, size_t bytes);
   void wait();
   void launchObserved(int64_t number);
 
   void bindInput(size_t number, const SymShapeTensor &tensor);
+  int64_t bindDeviceInput(size_t number, size_t bytes);
+  void vacateOutputs(const SymShapeTensor *arguments);
   void checkWrittenInput(size_t number, const SymShapeTensor &tensor) const;
   /// The check that refuses the inputs; null if none does.
   const Check *execute(abi::HostFunction function, const Version &next);
@@ -77,6 +90,10 @@ private:
   std::vector<State> states;
   std::vector<SymShapeArgument> operatorArguments;
   bool writesInputs;
+  void *stream = nullptr;
+  /// Host copies of device memory, which last for one read or operator.
+  std::vector<Buffer> mirrors;
+  size_t numMirrorsUsed = 0;
   SymShapeCounters counters{};
   SymShapeObserver observer = nullptr;
   void *observerData = nullptr;
@@ -87,6 +104,7 @@ private:
   Mode mode = Mode::Run;
   const Version *version = nullptr;
   bool hasLaunched = false;
+  bool hasDeviceInputs = false;
   /// The kernels' checks that may have been set since the last wait.
   size_t firstOpenCheck = SIZE_MAX, endOpenCheck = 0;
   bool isBusy = false;

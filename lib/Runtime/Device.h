@@ -7,8 +7,11 @@
 #include "NativeLibrary.h"
 
 #include <memory>
+#include <stdexcept>
 
 namespace symshape::runtime {
+
+class View;
 
 struct Buffer {
   abi::Address address = 0;
@@ -43,6 +46,14 @@ public:
   /// Forgets the launches that have not started.
   virtual void discard() {}
 
+  /// Later work goes to a caller's CUDA stream, or else to the queue's own.
+  virtual void useStream(std::optional<void *> stream) {}
+  /// Copies between a view of device memory and a dense buffer, ahead of the
+  /// launches that have not started, and waits for it.
+  virtual void copy(const View &view, abi::Address dense, bool isReading) {
+    throw std::logic_error("this device takes no tensors of its own");
+  }
+
   int64_t numRecordings = 0;
 };
 
@@ -62,6 +73,9 @@ public:
   virtual ~Device() = default;
   /// Whether kernels can use any host pointer as an address.
   virtual bool sharesHostMemory() const = 0;
+  /// -1 unless it is a CUDA device, the only kind that callers may have
+  /// tensors on.
+  virtual int getCUDAOrdinal() const { return -1; }
   virtual Buffer allocate(size_t size, Visibility visibility) const = 0;
   /// Unless kernels are to write to it, the result may refer to `data`.
   virtual Buffer upload(std::string_view data, bool isWritable) const = 0;
@@ -77,7 +91,8 @@ std::unique_ptr<Device> createVulkanDevice(const Manifest &manifest,
                                            std::string_view name);
 std::string describeVulkanDevices();
 
-/// Takes the first usable device whose name contains `name`.
+/// Takes the first usable device whose name contains `name`. "cuda:1" names
+/// one by its ordinal.
 std::unique_ptr<Device> createCUDADevice(const Manifest &manifest,
                                          std::string_view name);
 std::string describeCUDADevices();

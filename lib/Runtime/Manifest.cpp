@@ -2,6 +2,8 @@
 
 #include "Manifest.h"
 
+#include "Views.h"
+
 #include <nlohmann/json.hpp>
 
 #include <map>
@@ -112,6 +114,7 @@ Manifest::Manifest(const MappedFile &file) try {
   cpu = root.at("cpu");
   library = readSection(root.at("library"));
   explanation = root.at("explanation");
+  signature = root.value("signature", json()).dump();
   inputs = readEach(root.at("inputs"), readInput);
   implicit = readEach(root.at("implicit"), readImplicit);
   versions = readEach(root.at("versions"), [](const json &entry) {
@@ -195,6 +198,29 @@ void Manifest::resolveWeights(const MappedFile &safetensors) try {
 } catch (const json::exception &error) {
   throw std::runtime_error(safetensors.getPath() +
                            " is not a safetensors file: " + error.what());
+}
+
+void Manifest::resolveWeights(const SymShapeNamedTensor *tensors,
+                              size_t count) {
+  for (Weight &weight : weights) {
+    if (weight.data)
+      continue;
+    const SymShapeNamedTensor *found = std::find_first_of(
+        tensors, tensors + count, weight.names.begin(), weight.names.end(),
+        [](const SymShapeNamedTensor &tensor, const std::string &name) {
+          return tensor.name == name;
+        });
+    if (found == tensors + count)
+      throw std::runtime_error("the weight '" + weight.names.at(0) +
+                               "' was not given");
+    size_t bytes = checkType({found->name, weight.type}, found->value);
+    View view;
+    view.assign(found->value, weight.type.dtype->bytes);
+    if (found->value.isOnDevice || !view.isDense())
+      throw std::runtime_error("the weight '" + std::string(found->name) +
+                               "' must be contiguous and in host memory");
+    weight.data.emplace(view.getStart(), bytes);
+  }
 }
 
 std::string Manifest::describe() const {

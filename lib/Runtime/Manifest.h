@@ -6,6 +6,7 @@
 #include "MappedFile.h"
 
 #include "symshape/Runtime/ABI.h"
+#include "symshape/Runtime/Runtime.h"
 
 #include <optional>
 #include <vector>
@@ -116,9 +117,10 @@ struct Manifest {
 
   /// Finds the data of the weights that the model file lacks.
   void resolveWeights(const MappedFile &safetensors);
+  void resolveWeights(const SymShapeNamedTensor *tensors, size_t count);
   std::string describe() const;
 
-  std::string target, cpu, explanation;
+  std::string target, cpu, explanation, signature;
   std::string_view library;
   std::vector<Input> inputs;
   std::vector<Implicit> implicit;

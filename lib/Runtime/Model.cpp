@@ -10,17 +10,20 @@ namespace symshape::runtime {
 
 Model::Model(const std::string &path, const SymShapeLoadOptions &options)
     : file(path), manifest(file), library(manifest.library, manifest.cpu),
-      operators(findOperators(manifest.operators)) {
+      operators(findOperators(manifest.operators, options.onMissingOperator)) {
   for (size_t number = 0; number < manifest.versions.size(); ++number)
     versions.push_back(library.get<abi::HostFunction>(abi::kVersionSymbol +
                                                       std::to_string(number)));
-  if (options.weights) {
+  if (options.weights || options.numTensors > 0) {
     if (std::all_of(manifest.weights.begin(), manifest.weights.end(),
                     [](const Weight &weight) { return weight.data; }))
       throw std::runtime_error(path +
                                " holds its own weights; to supply others, "
                                "compile it with --external-weights");
-    manifest.resolveWeights(weightsFile.emplace(options.weights));
+    if (options.weights)
+      manifest.resolveWeights(weightsFile.emplace(options.weights));
+    else
+      manifest.resolveWeights(options.tensors, options.numTensors);
   }
   std::string_view name = options.device ? options.device : "";
   if (manifest.target == "cpu")

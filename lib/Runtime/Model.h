@@ -14,6 +14,7 @@ public:
   Model(const std::string &path, const SymShapeLoadOptions &options);
 
   const Manifest &getManifest() const { return manifest; }
+  std::string_view getBytes() const { return file.getBytes(); }
   const Device &getDevice() const { return *device; }
   abi::HostFunction getVersion(size_t number) const { return versions[number]; }
   const Operator &getOperator(size_t call) const { return operators[call]; }

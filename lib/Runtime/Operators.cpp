@@ -78,7 +78,16 @@ void loadPlugin(const std::string &path) {
   reinterpret_cast<void (*)()>(entry)();
 }
 
-std::vector<Operator> findOperators(const std::vector<OperatorCall> &calls) {
+static bool isRegistered(const std::string &name) {
+  std::scoped_lock lock(registryMutex);
+  return getRegistry().count(name) != 0;
+}
+
+std::vector<Operator> findOperators(const std::vector<OperatorCall> &calls,
+                                    void (*onMissing)(const char *name)) {
+  for (const OperatorCall &call : calls)
+    if (onMissing && !isRegistered(call.name))
+      onMissing(call.name.c_str());
   std::scoped_lock lock(registryMutex);
   std::vector<Operator> found;
   std::map<std::string, std::string> missing;

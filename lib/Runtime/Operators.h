@@ -34,7 +34,8 @@ void registerOperator(const std::string &name, Operator implementation);
 void loadPlugin(const std::string &path);
 
 /// Throws, naming all that are missing, unless each call has an implementation.
-std::vector<Operator> findOperators(const std::vector<OperatorCall> &calls);
+std::vector<Operator> findOperators(const std::vector<OperatorCall> &calls,
+                                    void (*onMissing)(const char *name));
 
 /// Does the work of `HostCall::callOperator`. `arguments` is scratch space.
 void callOperator(const Operator &implementation,

@@ -28,7 +28,8 @@ inline SymShapeTensor makeDense(const TensorType &type, const int64_t *shape,
           data,
           nullptr,
           0,
-          nullptr};
+          nullptr,
+          false};
 }
 
 /// What an implicit input asks of a tensor's layout.
@@ -42,6 +43,9 @@ public:
 
   char *getStart() const { return start; }
   const std::vector<int64_t> &getShape() const { return shape; }
+  const std::vector<int64_t> &getStrides() const { return strides; }
+  int64_t getItemBytes() const { return itemBytes; }
+  bool isEmpty() const;
   bool isDense() const;
   /// Whether the ranges of addresses meet.
   bool overlaps(const View &other) const;
@@ -53,7 +57,6 @@ public:
   void copyFrom(char *dense) const { copy(dense, /*isReading=*/false); }
 
 private:
-  bool isEmpty() const;
   std::pair<char *, char *> getBounds() const;
   void copy(char *dense, bool isReading) const;
   char *copy(size_t dim, char *position, char *dense, bool isReading) const;

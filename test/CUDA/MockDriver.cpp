@@ -59,6 +59,7 @@ struct State {
   bool isInitialized = false;
   int references = 0;
   Memory memory;
+  Stream defaultStream;
   std::map<const void *, std::unique_ptr<Object>> objects;
 } state;
 thread_local int contextDepth = 0;
@@ -101,6 +102,10 @@ T &get(const void *handle) {
   return *object;
 }
 
+Stream &getStream(cuda::Stream handle) {
+  return handle ? get<Stream>(handle) : state.defaultStream;
+}
+
 template <typename T>
 int destroy(const void *handle) {
   return serve(Needs::Context, [&] { state.objects.erase(&get<T>(handle)); });
@@ -136,6 +141,25 @@ Work makeCopy(uint64_t target, const void *source, size_t size) {
   return [=] {
     const Region &region = state.memory.locate(target, size);
     std::memcpy(region.data + (target - region.address), source, size);
+  };
+}
+
+Work makeLaunch(const cuda::KernelNode &launch) {
+  std::shared_ptr<const Kernel> kernel = get<Module>(launch.function).kernel;
+  unsigned blocks = launch.grid[0], threads = launch.block[0];
+  require(blocks > 0 && threads > 0 && threads <= kernel->maxThreads &&
+              launch.grid[1] * launch.grid[2] == 1 &&
+              launch.block[1] * launch.block[2] == 1,
+          "the grid or the block is invalid");
+  std::vector<uint64_t> arguments(kernel->parameters.size());
+  for (size_t number = 0; number < arguments.size(); ++number)
+    arguments[number] = *static_cast<uint64_t *>(launch.arguments[number]);
+  return [=] {
+    try {
+      kernel->run(state.memory, blocks, threads, arguments);
+    } catch (const std::runtime_error &error) {
+      throw std::runtime_error("in " + kernel->name + ", " + error.what());
+    }
   };
 }
 
@@ -296,7 +320,7 @@ int cuMemHostGetDevicePointer_v2(cuda::Pointer *pointer, void *host, unsigned) {
 int cuMemcpyHtoDAsync_v2(cuda::Pointer target, const void *source, size_t size,
                          cuda::Stream stream) {
   return serve(Needs::Context, [&] {
-    get<Stream>(stream).pending.push_back(makeCopy(target, source, size));
+    getStream(stream).pending.push_back(makeCopy(target, source, size));
   });
 }
 
@@ -309,9 +333,23 @@ int cuStreamDestroy_v2(cuda::Stream stream) { return destroy<Stream>(stream); }
 int cuStreamSynchronize(cuda::Stream stream) {
   return serve(Needs::Context, [&] {
     std::vector<Work> pending;
-    pending.swap(get<Stream>(stream).pending);
+    pending.swap(getStream(stream).pending);
     for (const Work &work : pending)
       work();
+  });
+}
+
+int cuLaunchKernel(cuda::Function function, unsigned gridX, unsigned gridY,
+                   unsigned gridZ, unsigned blockX, unsigned blockY,
+                   unsigned blockZ, unsigned sharedBytes, cuda::Stream stream,
+                   void **arguments, void **extra) {
+  return serve(Needs::Context, [&] {
+    getStream(stream).pending.push_back(makeLaunch({function,
+                                                    {gridX, gridY, gridZ},
+                                                    {blockX, blockY, blockZ},
+                                                    sharedBytes,
+                                                    arguments,
+                                                    extra}));
   });
 }
 
@@ -325,22 +363,7 @@ int cuGraphAddKernelNode(cuda::Node *node, cuda::Graph graph,
                          const cuda::Node *dependencies, size_t count,
                          const cuda::KernelNode *launch) {
   return serve(Needs::Context, [&] {
-    std::shared_ptr<const Kernel> kernel = get<Module>(launch->function).kernel;
-    unsigned blocks = launch->grid[0], threads = launch->block[0];
-    require(blocks > 0 && threads > 0 && threads <= kernel->maxThreads &&
-                launch->grid[1] * launch->grid[2] == 1 &&
-                launch->block[1] * launch->block[2] == 1,
-            "the grid or the block is invalid");
-    std::vector<uint64_t> arguments(kernel->parameters.size());
-    for (size_t number = 0; number < arguments.size(); ++number)
-      arguments[number] = *static_cast<uint64_t *>(launch->arguments[number]);
-    addNode(node, graph, dependencies, count, [=] {
-      try {
-        kernel->run(state.memory, blocks, threads, arguments);
-      } catch (const std::runtime_error &error) {
-        throw std::runtime_error("in " + kernel->name + ", " + error.what());
-      }
-    });
+    addNode(node, graph, dependencies, count, makeLaunch(*launch));
   });
 }
 
@@ -385,7 +408,7 @@ int cuGraphExecDestroy(cuda::Executable executable) {
 
 int cuGraphLaunch(cuda::Executable executable, cuda::Stream stream) {
   return serve(Needs::Context, [&] {
-    get<Stream>(stream).pending.emplace_back([=] {
+    getStream(stream).pending.emplace_back([=] {
       for (const Work &step : get<Executable>(executable).steps)
         step();
     });

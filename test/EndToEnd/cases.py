@@ -8,8 +8,11 @@ import symshape
 
 
 def assert_matches(actual, expected):
+    """`actual` is one result or several."""
+    actual = actual if isinstance(actual, tuple | list) else [actual]
     assert len(actual) == len(expected)
-    for number, (ours, theirs) in enumerate(zip(actual, map(np.asarray, expected), strict=True)):
+    for number, pair in enumerate(zip(actual, expected, strict=True)):
+        ours, theirs = map(np.asarray, pair)
         label = f"output {number}"
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape), label
         if theirs.dtype.kind == "f":
@@ -37,7 +40,7 @@ def run_cases(model, fixture, flags=()):
     for case in sorted(cases, key=lambda path: int(path.name.partition("-")[2])):
         inputs, expected = load_arrays(case, "input"), load_arrays(case, "expected")
         try:
-            outputs = model(*inputs)
+            outputs = model.run(*inputs)
         except symshape.RefusedError as refusal:
             assert not expected or may_refuse(case, inputs, refusal, flags), (case, refusal)
             assert not re.search(r"\bs\d+\b|L\['", str(refusal))

@@ -201,7 +201,7 @@ def compute_exactly(program, dtype, inputs):
 def compare(model, program, case, dtype):
     """Return what differs from eager PyTorch, if anything does."""
     inputs, expected = load_case(program.with_suffix(f".{case}.npz"))
-    actual = model(*inputs)
+    actual = [np.asarray(result) for result in model.run(*inputs)]
     if len(actual) != len(expected):
         return f"{len(actual)} outputs, not {len(expected)}"
     for number, (ours, theirs) in enumerate(zip(actual, expected, strict=True)):

@@ -55,5 +55,5 @@ def test_matches_eager_with_derived_guards(name, tmp_path):
 
 def test_derived_guards_are_the_weakest(tmp_path):
     model = check_cases("sym_size_view", Target("--target=cpu", tmp_path), "--derive-guards")
-    (guard,) = get_section(model.describe(), "guards")
+    (guard,) = get_section(model.explain(), "guards")
     assert guard.startswith("(x.shape[0] * x.shape[1]) % 2 == 0: ")

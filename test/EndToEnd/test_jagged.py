@@ -42,7 +42,7 @@ def test_one_model_serves_every_base(target):
         means = torch.cat([whole[:0], *(row.mean(0, keepdim=True) for row in rows)])
         spread = place([row.mean(0).expand_as(row) for row in rows], offsets, values)
         assert_matches(model(values, offsets), [means, values - spread])
-    assert "base" not in model.describe()
+    assert "base" not in model.explain()
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_ragged_dimensions_agree_by_proof_or_at_run_time(target):
       %sums = symshape.jagged_reduce addf %x over %rows : tensor<?xf32> -> tensor<?xf32>
       return %sums : tensor<?xf32>
     }}"""
-    assert "must be the same" not in target.compile(text.format("%a")).describe()
+    assert "must be the same" not in target.compile(text.format("%a")).explain()
     model = target.compile(text.format("%b"))
     assert_matches(model(torch.ones(5), [0, 2, 5], [0, 2, 5]), [torch.tensor([2.0, 3.0])])
     with pytest.raises(symshape.RefusedError, match="this row of two jagged tensors"):
@@ -172,14 +172,12 @@ def test_declared_offsets_are_checked_and_remove_checks(target):
     program = export(second_row, [torch.ones(9), torch.tensor([0, 2, 5])], [{0: Dim("n")}, None])
     plain = target.compile(program)
     model = target.compile(program, "--jagged=inputs_0:inputs_1")
-    assert "the export asserts" in plain.describe()
-    assert all(
-        "in a kernel" in line for line in get_section(model.describe(), "checks at run time")
-    )
+    assert "the export asserts" in plain.explain()
+    assert all("in a kernel" in line for line in get_section(model.explain(), "checks at run time"))
     values = torch.randn(7)
     assert_matches(model(values, [0, 3, 7]), [values[3:] * 2])
     assert_matches(plain(values, [5, 3, 7]), [values[3:] * 2])
     with pytest.raises(symshape.RefusedError, match="offsets must not decrease"):
         model(values, [5, 3, 7])
     with pytest.raises(symshape.CompileError, match=r"'rows' in .* is not a tensor input"):
-        symshape.compile(program, flags=["--jagged=inputs_0:rows"])
+        symshape.compile(program, jagged="inputs_0:rows")

@@ -121,6 +121,8 @@ def test_a_thousand_shapes_record_once_and_allocate_nothing(target):
         results = model(x)
         if number % 50 == 0:
             assert_matches(results, block(x))
+        # The next call may then use their memory.
+        del results
     assert model.count().allocations == warm.allocations
     assert model.count().recordings == warm.recordings == ("cpu" not in target.flag)
 
@@ -128,7 +130,7 @@ def test_a_thousand_shapes_record_once_and_allocate_nothing(target):
 def test_vulkan_pipelines_are_cached_on_disk(tmp_path, monkeypatch):
     monkeypatch.setenv("SYMSHAPE_CACHE", str(tmp_path))
     block, x = Block(), torch.randn(9, 32)
-    symshape.compile(export_block(block), "vulkan", output=tmp_path / "block.symx")
+    symshape.compile(export_block(block), target="vulkan").save(tmp_path / "block.symx")
     (cache,) = (tmp_path / "pipelines").iterdir()
     whole = cache.read_bytes()
     cache.write_bytes(whole[:-3])

@@ -353,7 +353,7 @@ def test_branches_that_differ_only_in_their_buffer_stay_apart(target):
 
 def test_a_long_sum_stays_accurate(target):
     program = export(lambda x: x.sum(), [torch.ones(9)], [{0: Dim("n")}])
-    (total,) = target.compile(program)(np.full(4_000_000, 0.1, np.float32))
+    (total,) = target.compile(program).run(np.full(4_000_000, 0.1, np.float32))
     assert total == pytest.approx(400_000, rel=1e-4)
 
 

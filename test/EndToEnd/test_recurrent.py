@@ -48,4 +48,4 @@ def test_layer(name, target):
     model = target.compile(program, "--derive-guards")
     for sizes in [(3, 4), (1, 1), (19, 9)]:
         x = make_input(name, *sizes)
-        assert_matches(model(x), pytree.tree_leaves(layer(x)))
+        assert_matches(model.run(x), pytree.tree_leaves(layer(x)))

@@ -68,11 +68,11 @@ def test_guards_on_nested_and_integer_inputs():
     model = symshape.compile(
         torch.export.export(Nested(), example, {"count": 7}, dynamic_shapes=shapes)
     )
-    assert_matches(model(ones(2), ones(9), 5), [ones(9) * 6])
+    assert_matches(model({"pair": [ones(2), ones(9)]}, count=5), [ones(9) * 6])
     with pytest.raises(symshape.RefusedError, match="% 3 == 0"):
-        model(ones(2), ones(7), 5)
+        model.run(ones(2), ones(7), 5)
     with pytest.raises(symshape.RefusedError, match="'count' is 4"):
-        model(ones(2), ones(9), 4)
+        model.run(ones(2), ones(9), 4)
 
 
 def test_bad_data_is_refused_and_the_model_goes_on(target):

@@ -152,9 +152,9 @@ def test_a_missing_device_is_named(program, tmp_path):
 
 def test_the_validation_layer_is_on(program, target):
     model = target.compile(program)
-    if "target: vulkan" in model.describe():
+    if "target: vulkan" in model.explain():
         assert "libVkLayer_khronos_validation" in Path("/proc/self/maps").read_text()
-    assert model(torch.ones(0, 5))[0].shape == (0, 5)
+    assert model(torch.ones(0, 5)).shape == (0, 5)
 
 
 def test_threads_run_at_once(module, compiled):

@@ -67,7 +67,7 @@ def test_the_first_version_that_fits_is_chosen(target):
       return %answer : i64
     }}"""
     model = target.compile("".join(map(version.format, (6, 2, 3))))
-    assert [int(model(np.ones(n, np.float32))[0]) for n in (12, 4, 9)] == [6, 2, 3]
+    assert [int(model(np.ones(n, np.float32))) for n in (12, 4, 9)] == [6, 2, 3]
     with pytest.raises(symshape.RefusedError, match=r"(?s)no version.*v6: .* is 5.*v2: .*v3: "):
         model(np.ones(5, np.float32))
 
@@ -103,7 +103,7 @@ def test_sizes_that_examples_share_become_static(tmp_path):
     program = export(lambda x: (x.sum(1),), [torch.ones(2, 3, 4)], [(Dim.AUTO,) * 3])
     examples = ["--example=inputs_0=2x7x4", "--example=inputs_0=2x9x4"]
     model = symshape.load(compile_file(program, tmp_path, *examples))
-    assert get_section(model.describe(), "inputs") == ["inputs_0: float32[2, inputs_0.shape[1], 4]"]
+    assert get_section(model.explain(), "inputs") == ["inputs_0: float32[2, inputs_0.shape[1], 4]"]
     assert_matches(model(torch.ones(2, 5, 4)), [torch.full((2, 4), 5.0)])
     with pytest.raises(symshape.RefusedError, match="dimension 2 is 3"):
         model(torch.ones(2, 5, 3))

@@ -17,7 +17,7 @@ def test_inputs_of_any_layout(target):
     views = (base[2:7, 1:4], base.T[:, :3], base[::-2, ::3], np.broadcast_to(base[0, :3], (5, 3)))
     for view in (*views, base[:0, :3]):
         assert_matches(model(view), [view.cumsum(0)])
-    assert "strides" not in model.describe()
+    assert "strides" not in model.explain()
 
 
 def test_a_strided_argument_shows_its_layout(target):

@@ -235,7 +235,9 @@ def measure_error(model: symshape.Model, case: Path, num_inputs: int) -> float:
     with np.load(case) as file:
         arrays = list(file.values())
     errors = [0.0]
-    for ours, theirs in zip(model(*arrays[:num_inputs]), arrays[num_inputs:], strict=True):
+    for ours, theirs in zip(
+        map(np.asarray, model.run(*arrays[:num_inputs])), arrays[num_inputs:], strict=True
+    ):
         if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
             return np.inf
         difference = np.abs(ours.astype(np.float64) - theirs).max(initial=0)
@@ -250,7 +252,7 @@ def check(architecture: Architecture, options: argparse.Namespace) -> tuple[str,
     try:
         start = time.perf_counter()
         model = symshape.compile(
-            folder / "model.pt2", options.target, derive_guards=options.derive_guards
+            folder / "model.pt2", target=options.target, derive_guards=options.derive_guards
         )
         seconds = time.perf_counter() - start
         num_inputs = len(architecture.make_inputs(1, 0))

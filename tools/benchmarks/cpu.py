@@ -94,9 +94,8 @@ class Benchmark:
                 torch.export.save(workload.export(module), source)
             yield name, workload, module, source
 
-    def compile(self, source: Any, *flags: str, derive_guards: bool = False) -> symshape.Model:
-        threads = self.options.threads
-        return symshape.compile(source, flags=flags, derive_guards=derive_guards, threads=threads)
+    def compile(self, source: Any, **options: Any) -> symshape.Model:
+        return symshape.compile(source, threads=self.options.threads, **options)
 
     def find_limit(self, module: torch.nn.Module, x: torch.Tensor) -> float:
         """The milliseconds for the linear layers and convolutions, or to read their weights."""
@@ -194,9 +193,7 @@ class Benchmark:
             (input_name,) = workload.export(module).graph_signature.user_inputs
             for size in workload.sizes:
                 x = workload.make_input(size)
-                fixed = self.compile(
-                    source, f"--example={input_name}={'x'.join(map(str, x.shape))}"
-                )
+                fixed = self.compile(source, example=f"{input_name}={'x'.join(map(str, x.shape))}")
                 check(fixed, module, x)
                 calls = {
                     "dynamic": functools.partial(dynamic, x),
@@ -214,7 +211,7 @@ class Benchmark:
         for name, workload, _, source in self.prepare():
             model = self.compile(source)
             formulas = re.findall(
-                r"(?:the arena|at most): (.*?)(?:, which is .*)?\n", model.describe()
+                r"(?:the arena|at most): (.*?)(?:, which is .*)?\n", model.explain()
             )
             inputs = [workload.make_input(size) for size in workload.sizes]
             model(inputs[-1])

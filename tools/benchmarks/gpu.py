@@ -107,7 +107,8 @@ def compile_for_iree(workload: Workload, output: Path, card: str) -> None:
 def prepare(options: argparse.Namespace) -> None:
     folder: Path = options.folder
     tests, package = HERE.parents[1] / "test/EndToEnd", Path(symshape.__file__).parent
-    shutil.copytree(package, folder / "python/symshape", dirs_exist_ok=True)
+    unused = shutil.ignore_patterns("_compiler.*", "prover.*", "__pycache__")
+    shutil.copytree(package, folder / "python/symshape", ignore=unused, dirs_exist_ok=True)
     for script in (HERE / "gpu.py", HERE / "models.py", tests / "cases.py"):
         shutil.copy(script, folder / "python")
     (folder / "lib").mkdir(exist_ok=True)
@@ -157,7 +158,7 @@ def on_device(function: Runner) -> Runner:
 def load_ours(setup: Setup, target: str, device: str) -> Runner:
     path = HERE.parent / f"{setup.workload.name}.{target}.symx"
     model = symshape.load(path, weights=setup.weights, device=device)
-    return lambda ids: model(ids)[0]
+    return model
 
 
 def load_aot_inductor(setup: Setup) -> Runner:

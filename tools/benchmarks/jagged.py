@@ -7,7 +7,6 @@ The layer is exported with its attention as a custom operator, which jagged.mlir
 
 import argparse
 import statistics
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -72,10 +71,8 @@ def draw_lengths() -> list[int]:
 def compile_layer(layer: Layer, values: Tensor, offsets: Tensor) -> symshape.Model:
     sizes = ({0: torch.export.Dim("total")}, {0: torch.export.Dim("rows")})
     program = torch.export.export(OnValues(layer), (values, offsets), dynamic_shapes=sizes)
-    with tempfile.TemporaryDirectory() as scratch:
-        torch.export.save(program, saved := Path(scratch, "layer.pt2"))
-        flags = [str(Path(__file__).with_suffix(".mlir"))]
-        return symshape.compile(saved, flags=flags, threads=torch.get_num_threads())
+    attention = Path(__file__).with_suffix(".mlir")
+    return symshape.compile([program, attention], threads=torch.get_num_threads())
 
 
 def main() -> None:
@@ -93,14 +90,14 @@ def main() -> None:
     jagged = torch.nested.nested_tensor(rows, layout=torch.jagged)
     strided = torch.nested.nested_tensor(rows)
     runners: dict[str, Runner] = {
-        "symshape": lambda _: model(values, offsets)[0],
+        "symshape": lambda _: model(values, offsets),
         "padded": lambda _: layer(padded, src_key_padding_mask=is_padding),
         "nested, jagged layout": lambda _: layer.encode(jagged, attend_nested),
         "nested, strided layout": lambda _: layer(strided),
     }
     ours, *theirs = (run(values) for run in runners.values())
     for result in (theirs[0][~is_padding], theirs[1].values(), torch.cat(theirs[2].unbind())):
-        torch.testing.assert_close(torch.from_numpy(ours), result, rtol=1e-4, atol=1e-4)
+        torch.testing.assert_close(ours, result, rtol=1e-4, atol=1e-4)
 
     print(f"{ROWS} rows, mean length {statistics.mean(lengths):.1f}, longest {max(lengths)}")
     times = measure(runners, values)

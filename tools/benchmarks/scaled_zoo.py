@@ -112,7 +112,8 @@ def measure(name: str, threads: int, scratch: Path) -> Iterator[list[Any]]:
     module, compiled = workload.module(), scratch / "zoo.symx"
     plugin = Path(str(shutil.which("shape-run"))).parents[1] / "lib/librows_above.so"
     symshape.load_plugin(plugin)
-    model = symshape.compile(workload.export(module), output=compiled, threads=threads)
+    model = symshape.compile(workload.export(module), threads=threads)
+    model.save(compiled)
     for case in cases:
         inputs = workload.inputs(case)
         for result, wanted in zip(model(*inputs), module(*inputs), strict=True):

@@ -20,7 +20,7 @@ struct Array {
     return {dtype.c_str(), static_cast<int64_t>(shape.size()),
             shape.data(),  data.data(),
             nullptr,       0,
-            nullptr};
+            nullptr,       false};
   }
   /// NumPy has no bfloat16, so it travels as float32.
   void narrowToBFloat16();

@@ -167,7 +167,7 @@ void run(const Options &options) {
     check(symshapeLoadPlugin(plugin.c_str()));
   SymShapeLoadOptions load{options.weights.empty() ? nullptr
                                                    : options.weights.c_str(),
-                           options.device.c_str()};
+                           options.device.c_str(), nullptr, 0, nullptr};
   SymShapeModel *loaded = nullptr;
   check(symshapeLoadModel(options.model.c_str(), &load, &loaded));
   std::unique_ptr<SymShapeModel, decltype(&symshapeFreeModel)> model(

@@ -10,6 +10,10 @@
 
 namespace symshape {
 
+/// On a module: the JSON that says how the program nests its inputs and
+/// outputs.
+inline constexpr llvm::StringLiteral kSignatureAttr = "symshape.signature";
+
 struct ImportOptions {
   /// Drops the recorded guards and minimum sizes. The caller vouches that the
   /// model has no Python branch on a size.

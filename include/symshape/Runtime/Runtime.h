@@ -26,8 +26,8 @@ typedef enum SymShapeStatus {
 } SymShapeStatus;
 
 /**
- * An integer argument is an int64 of rank 0. With the last three members zero,
- * the tensor is dense and in row-major order, as outputs always are.
+ * An integer argument is an int64 of rank 0. With no strides or offset, the
+ * tensor is dense and in row-major order, as outputs always are.
  */
 typedef struct SymShapeTensor {
   /** NumPy's name, such as "float32", "int64" or "bool"; or "bfloat16". */
@@ -42,18 +42,31 @@ typedef struct SymShapeTensor {
   int64_t offset;
   /** The tensor that this is a view of. Only a model's guards look at it. */
   const struct SymShapeTensor *base;
+  /** Whether `data` is an address on the model's CUDA device. */
+  bool isOnDevice;
 } SymShapeTensor;
+
+typedef struct SymShapeNamedTensor {
+  const char *name;
+  SymShapeTensor value;
+} SymShapeNamedTensor;
 
 /** All zeros gives the defaults. */
 typedef struct SymShapeLoadOptions {
   /** The safetensors file of a model that was compiled without its weights. */
   const char *weights;
-  /** Part of the name of a GPU. By default, the best one. */
+  /** Part of the name of a GPU, or like "cuda:1". By default, the best one. */
   const char *device;
+  /** In place of `weights`: dense host tensors, which outlive the model. */
+  const SymShapeNamedTensor *tensors;
+  int64_t numTensors;
+  /** Called for a custom operator that is not registered, to register it. */
+  void (*onMissingOperator)(const char *name);
 } SymShapeLoadOptions;
 
 typedef struct SymShapeModel SymShapeModel;
 typedef struct SymShapeContext SymShapeContext;
+typedef struct SymShapeMemory SymShapeMemory;
 
 /** Why this thread's last failing call failed. */
 const char *symshapeGetError(void);
@@ -77,6 +90,16 @@ SymShapeTensor symshapeGetInputType(const SymShapeModel *model, int64_t input);
 
 /** Whether a call may change the input in place. */
 bool symshapeWritesInput(const SymShapeModel *model, int64_t input);
+/** Whether more than the input's elements matters: its offset or its base. */
+bool symshapeReadsLayout(const SymShapeModel *model, int64_t input);
+/** Whether a call depends on the context's earlier ones. */
+bool symshapeHasState(const SymShapeModel *model);
+/** The ordinal of the model's CUDA device; -1 for the other targets. */
+int32_t symshapeGetCUDADevice(const SymShapeModel *model);
+/** How the program nests its inputs and outputs, as JSON; see format.md. */
+const char *symshapeGetSignature(const SymShapeModel *model);
+/** The contents of the model's file, even if that has been deleted. */
+const char *symshapeGetModelBytes(const SymShapeModel *model, int64_t *size);
 
 /** With 0 threads, a CPU model uses every core that the process may run on. */
 SymShapeStatus symshapeCreateContext(const SymShapeModel *model,
@@ -87,10 +110,27 @@ void symshapeFreeContext(SymShapeContext *context);
 /**
  * Fills `outputs`, which must have room for each output. They belong to the
  * context and last until its next call, to which they may be passed as inputs.
+ * They are on the device if any input is. The call returns when they are ready.
  */
 SymShapeStatus symshapeRun(SymShapeContext *context,
                            const SymShapeTensor *inputs, int64_t numInputs,
                            SymShapeTensor *outputs);
+
+/**
+ * Calls with inputs on the device follow the earlier work on this `CUstream`.
+ * It starts as null, the default stream. A change ends the outputs' lifetime.
+ */
+void symshapeSetStream(SymShapeContext *context, void *stream);
+
+/**
+ * Makes an output of the last call live until `symshapeReleaseMemory`, which
+ * any thread may call. The data moves only if it must come to the host from a
+ * GPU: because the call had no input on the device, or because of `toHost`.
+ */
+SymShapeStatus symshapeKeepOutput(SymShapeContext *context,
+                                  SymShapeTensor *output, bool toHost,
+                                  SymShapeMemory **memory);
+void symshapeReleaseMemory(SymShapeMemory *memory);
 
 /**
  * Checks the guards, chooses a version and computes its sizes, but runs
@@ -132,10 +172,7 @@ SymShapeStatus symshapeObserveLaunches(SymShapeContext *context,
  * arguments of one name, and a string is its bytes. An argument that is None or
  * was left at its default is absent.
  */
-typedef struct SymShapeArgument {
-  const char *name;
-  SymShapeTensor value;
-} SymShapeArgument;
+typedef SymShapeNamedTensor SymShapeArgument;
 
 typedef struct SymShapeCall SymShapeCall;
 

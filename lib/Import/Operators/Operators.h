@@ -15,6 +15,7 @@ void addConvolutionOperators(OperatorTable &table);
 void addCreationOperators(OperatorTable &table);
 void addEinsumOperators(OperatorTable &table);
 void addIndexingOperators(OperatorTable &table);
+void addJaggedOperators(OperatorTable &table);
 void addLossOperators(OperatorTable &table);
 void addMathOperators(OperatorTable &table);
 void addMatmulOperators(OperatorTable &table);

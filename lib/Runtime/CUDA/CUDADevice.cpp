@@ -6,8 +6,10 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "CopyKernel.h"
 #include "Driver.h"
 #include "RecordingQueue.h"
+#include "Views.h"
 
 #include <algorithm>
 #include <stdexcept>
@@ -24,7 +26,7 @@ using cuda::getDriver;
 //===----------------------------------------------------------------------===//
 
 struct Card {
-  explicit Card(int ordinal) {
+  explicit Card(int ordinal) : ordinal(ordinal) {
     getDriver().getDevice(&handle, ordinal);
     std::array<char, 256> text{};
     getDriver().getName(text.data(), text.size() - 1, handle);
@@ -42,7 +44,7 @@ struct Card {
            "." + to_string(get(cuda::kCapabilityMinor));
   }
 
-  int handle = 0;
+  int ordinal, handle = 0;
   std::string name;
 };
 
@@ -60,7 +62,8 @@ std::vector<Card> listCards() {
 Card chooseCard(std::string_view name) {
   std::string problems;
   for (const Card &card : listCards()) {
-    if (card.name.find(name) == std::string::npos)
+    if (card.name.find(name) == std::string::npos &&
+        name != "cuda:" + to_string(card.ordinal))
       continue;
     if (card.get(cuda::kCapabilityMajor) >= 8)
       return card;
@@ -185,6 +188,7 @@ public:
   }
 
   bool sharesHostMemory() const override { return false; }
+  int getCUDAOrdinal() const override { return card.ordinal; }
   Buffer allocate(size_t size, Visibility visibility) const override;
   Buffer upload(std::string_view data, bool) const override;
   std::unique_ptr<Queue> createQueue(unsigned threads) const override;
@@ -232,7 +236,7 @@ Buffer CUDADevice::upload(std::string_view data, bool) const {
 class CUDAQueue : public RecordingQueue {
 public:
   explicit CUDAQueue(const CUDADevice &device)
-      : device(device), stream(device.context) {}
+      : device(device), ownStream(device.context), stream(ownStream.handle) {}
 
   void send(const Buffer &buffer, size_t size) override {
     uploads.push_back({buffer.address, buffer.host, size, nullptr});
@@ -247,20 +251,48 @@ public:
     Scope scope(device.context);
     for (const Buffer &upload : uploads)
       getDriver().copyToDevice(upload.address, upload.host, upload.size,
-                               stream.handle);
-    getDriver().launchGraph(graph, stream.handle);
-    getDriver().synchronize(stream.handle);
+                               stream);
+    getDriver().launchGraph(graph, stream);
+    getDriver().synchronize(stream);
   }
+
+  void useStream(std::optional<void *> given) override {
+    stream = given ? static_cast<cuda::Stream>(*given) : ownStream.handle;
+  }
+
+  void copy(const View &view, abi::Address dense, bool isReading) override;
 
   const CUDADevice &device;
 
 private:
   std::unique_ptr<Recording> record(const Batch &batch) override;
 
-  Stream stream;
+  Stream ownStream;
+  cuda::Stream stream;
+  /// Made when a tensor on the device is first copied.
+  std::optional<LoadedKernel> copyKernel;
+  Buffer copyParameters;
   /// Their addresses and sizes change, so they are not part of a graph.
   std::vector<Buffer> uploads;
 };
+
+void CUDAQueue::copy(const View &view, abi::Address dense, bool isReading) {
+  std::vector<int64_t> block = cuda::describeCopy(view, dense, isReading);
+  if (block.empty())
+    return;
+  if (!copyKernel)
+    copyKernel.emplace(device.context, device.card, cuda::getCopyKernel());
+  size_t bytes = block.size() * sizeof(int64_t);
+  if (copyParameters.size < bytes)
+    copyParameters = device.allocate(bytes, Visibility::DeviceOnly);
+  Scope scope(device.context);
+  getDriver().copyToDevice(copyParameters.address, block.data(), bytes, stream);
+  void *arguments[] = {&copyParameters.address};
+  getDriver().launchKernel(copyKernel->function, copyKernel->blocks, 1, 1,
+                           copyKernel->threads, 1, 1, 0, stream, arguments,
+                           nullptr);
+  getDriver().synchronize(stream);
+}
 
 class GraphRecording : public Recording {
 public:

@@ -81,6 +81,9 @@ struct CopyNode {
   F(createStream, cuStreamCreate, cuda::Stream *, unsigned)                    \
   F(destroyStream, cuStreamDestroy_v2, cuda::Stream)                           \
   F(synchronize, cuStreamSynchronize, cuda::Stream)                            \
+  F(launchKernel, cuLaunchKernel, cuda::Function, unsigned, unsigned,          \
+    unsigned, unsigned, unsigned, unsigned, unsigned, cuda::Stream, void **,   \
+    void **)                                                                   \
   F(createGraph, cuGraphCreate, cuda::Graph *, unsigned)                       \
   F(destroyGraph, cuGraphDestroy, cuda::Graph)                                 \
   F(addKernel, cuGraphAddKernelNode, cuda::Node *, cuda::Graph,                \

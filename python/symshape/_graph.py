@@ -1,0 +1,149 @@
+"""Splits a graph from Dynamo into what is compiled, and what restores eager's view of its results.
+
+A compiled model returns dense tensors with memory of their own. The code after the graph may rely
+on an output's strides, or write to an output that is a view of an input or of another output.
+"""
+
+import operator
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import fx
+
+IN_PLACE = {getattr(operator, name) for name in dir(operator) if name.startswith("__i")} - {
+    operator.index,
+    operator.inv,
+    operator.invert,
+}
+
+
+def get_example(node: fx.Node) -> Any:
+    return node.meta.get("example_value")
+
+
+def get_storage(node: fx.Node) -> int | None:
+    value = get_example(node)
+    if isinstance(value, tuple | list) and value:
+        value = value[0]
+    is_plain = isinstance(value, torch.Tensor) and not value.is_nested
+    return value.untyped_storage()._cdata if is_plain else None
+
+
+def find_viewed(node: fx.Node) -> fx.Node | None:
+    """Return the operand whose memory the node's value shares."""
+    storage = get_storage(node)
+    return next((x for x in node.all_input_nodes if storage and get_storage(x) == storage), None)
+
+
+def find_root(node: fx.Node) -> fx.Node:
+    while viewed := find_viewed(node):
+        node = viewed
+    return node
+
+
+def is_write(node: fx.Node) -> bool:
+    name = getattr(node.target, "__name__", str(node.target)).partition(".")[0]
+    return (
+        node.target in IN_PLACE
+        or (name.endswith("_") and not name.endswith("__"))
+        or "out" in node.kwargs
+        or any(arg is True for arg in (node.kwargs.get("inplace"), *node.args[1:2]))
+        or get_example(node) is get_example(find_root(node))
+    )
+
+
+def get_memory_order(value: torch.Tensor) -> list[int]:
+    """Return the dimensions, outermost first."""
+    strides = [getattr(getattr(each, "node", None), "hint", each) for each in value.stride()]
+    if None in strides:
+        return list(range(value.dim()))
+    # One of size 1, or one that is expanded, may as well stay where it is.
+    moving = [
+        dim
+        for dim, size in enumerate(value.shape)
+        if strides[dim] != 0 and not (isinstance(size, int) and size == 1)
+    ]
+    ordered = iter(sorted(moving, key=lambda dim: -strides[dim]))
+    return [next(ordered) if dim in moving else dim for dim in range(value.dim())]
+
+
+class Split:
+    """`inner` takes the graph's inputs. `build_outer` gives what replaces the graph."""
+
+    def __init__(self, module: fx.GraphModule) -> None:
+        self.module = module
+        self.inputs = module.graph.find_nodes(op="placeholder")
+        (self.outputs,) = module.graph.output_node().args
+        leaves: list[fx.Node] = []
+        fx.map_arg(self.outputs, leaves.append)
+        roots = Counter(map(find_root, leaves))
+        self.shared = {root for root, count in roots.items() if count > 1} | {*self.inputs}
+        self.computed: list[fx.Node] = []
+        for leaf in leaves:
+            self.collect(leaf)
+
+        graph = fx.Graph()
+        copies: dict[fx.Node, fx.Node] = {}
+        graph.graph_copy(module.graph, copies)
+        graph.output(
+            tuple(
+                graph.call_method("permute", (copies[node], order)) if order else copies[node]
+                for node, order in zip(
+                    self.computed, map(self.get_order, self.computed), strict=True
+                )
+            )
+        )
+        self.inner = fx.GraphModule(module, graph)
+
+    def is_replayed(self, node: fx.Node) -> bool:
+        return find_viewed(node) is not None and find_root(node) in self.shared
+
+    def collect(self, node: fx.Node) -> None:
+        if not self.is_replayed(node):
+            if node.op != "placeholder" and node not in self.computed:
+                self.computed.append(node)
+            return
+        for operand in [find_viewed(node)] if is_write(node) else node.all_input_nodes:
+            self.collect(operand)  # type: ignore[arg-type]
+
+    @staticmethod
+    def get_order(node: fx.Node) -> list[int] | None:
+        """Return None unless the value is a tensor whose dimensions lie in another order."""
+        order = get_memory_order(get_example(node)) if get_storage(node) else []
+        return None if order == sorted(order) else order
+
+    def build_outer(self, run: Callable[..., Any], may_move: bool) -> Callable[..., Any]:
+        """With `may_move`, `run` may give arrays, or tensors on another device."""
+        graph = fx.Graph()
+        values = {node: graph.placeholder(node.name) for node in self.inputs}
+        results = graph.call_function(run, tuple(values.values()))
+        for number, node in enumerate(self.computed):
+            value, example = (
+                graph.call_function(operator.getitem, (results, number)),
+                get_example(node),
+            )
+            if may_move and get_storage(node):
+                where = {"dtype": example.dtype, "device": example.device}
+                value = graph.call_function(torch.as_tensor, (value,), where)
+            if order := self.get_order(node):
+                value = graph.call_method("permute", (value, [*map(order.index, sorted(order))]))
+            values[node] = value
+
+        def replay(node: Any) -> fx.Node:
+            if node not in values:
+                values[node] = (
+                    replay(find_viewed(node)) if is_write(node) else graph.node_copy(node, replay)
+                )
+            return values[node]
+
+        outputs = fx.map_arg(self.outputs, replay)
+        # The graph may leave autograd switched on or off.
+        switches = self.module.graph.find_nodes(
+            op="call_function", target=torch._C._set_grad_enabled
+        )
+        for switch in switches[-1:]:
+            graph.node_copy(switch)
+        graph.output(outputs)
+        return fx.GraphModule(torch.nn.Module(), graph).forward
