@@ -1,5 +1,4 @@
 symshape_compiler_library(SymShapeConversion
-  GPUMath/Elementary.cpp
   GPUToNVVM/GPUToNVVM.cpp
   GPUToVulkan/GPUToVulkan.cpp
   GPUToVulkan/VulkanMath.cpp
@@ -22,7 +21,11 @@ symshape_compiler_library(SymShapeConversion
   KernelsToVector/VectorMath.cpp
   KernelsToVector/VectorMatmul.cpp
   LLVMCommon/BufferAt.cpp
+<<<<<<< HEAD
   ShapeToSymShape/ShapeToSymShape.cpp
+=======
+  Math/Elementary.cpp
+>>>>>>> 98bbb6c1c23ce421053a2fc0f2e0b2043d56194c
   SymShapeToLinalg/SymShapeToLinalg.cpp
   TosaToSymShape/TosaShapes.cpp
   TosaToSymShape/TosaToSymShape.cpp

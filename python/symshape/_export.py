@@ -2,14 +2,17 @@
 
 import copy
 import inspect
+import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
 import torch.fx.experimental._config as shape_config
 from torch import fx
+from torch._export.serde import serialize
 from torch.export import Dim, ExportedProgram
 from torch.utils import _pytree
 
@@ -111,4 +114,6 @@ def save(program: Any, path: Path) -> None:
     # The compiler has no use for the examples, which need not be picklable.
     program = copy.copy(program)
     program._example_inputs = None
-    torch.export.save(program, path)
+    # PyTorch traces these, and the importer takes them.
+    with mock.patch.object(serialize, "_SYM_OPS", serialize._SYM_OPS | {math.ceil, math.floor}):
+        torch.export.save(program, path)

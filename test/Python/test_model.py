@@ -1,6 +1,7 @@
 """Compiling, calling, saving and sharing a model."""
 
 import dataclasses
+import math
 import multiprocessing
 import pickle
 import subprocess
@@ -62,6 +63,14 @@ def test_dynamic_shapes_are_those_of_export(layer):
 def test_one_tensor_may_be_the_example_of_two_inputs():
     x = torch.ones(3)
     assert symshape.compile(lambda a, b: a - b, (x, x))(x * 3, x).tolist() == [2, 2, 2]
+
+
+def test_sizes_that_pytorch_cannot_save():
+    def function(x):
+        return x[: math.ceil(x.shape[0] / 3)], x.new_ones(torch.sym_sum([x.shape[0], 2]))
+
+    x = torch.randn(10)
+    assert_close(symshape.compile(function, (torch.ones(6),))(x), function(x))
 
 
 def test_each_kind_of_program(layer, tmp_path):
