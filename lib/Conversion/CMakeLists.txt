@@ -22,8 +22,8 @@ symshape_compiler_library(SymShapeConversion
   KernelsToVector/VectorMatmul.cpp
   LegalizeInput/LegalizeInput.cpp
   LLVMCommon/BufferAt.cpp
-  ShapeToSymShape/ShapeToSymShape.cpp
   Math/Elementary.cpp
+  ShapeToSymShape/ShapeToSymShape.cpp
   SymShapeToLinalg/SymShapeToLinalg.cpp
   TosaToSymShape/TosaShapes.cpp
   TosaToSymShape/TosaToSymShape.cpp
