@@ -167,7 +167,7 @@ void run(const Options &options) {
     check(symshapeLoadPlugin(plugin.c_str()));
   SymShapeLoadOptions load{options.weights.empty() ? nullptr
                                                    : options.weights.c_str(),
-                           options.device.c_str()};
+                           options.device.c_str(), nullptr, 0, nullptr};
   SymShapeModel *loaded = nullptr;
   check(symshapeLoadModel(options.model.c_str(), &load, &loaded));
   std::unique_ptr<SymShapeModel, decltype(&symshapeFreeModel)> model(
@@ -206,6 +206,7 @@ int main(int argc, char **argv) try {
                "Print the symbols, guards, versions and memory");
   app.add_flag("--list-devices", options.listDevices,
                "Print the devices that can run models");
+  app.set_version_flag("--version", "symshape " SYMSHAPE_VERSION);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError &error) {

@@ -5,6 +5,49 @@
 
 include "mlir/Pass/PassBase.td"
 
+def ConvertShapeToSymShapePass
+    : InterfacePass<"convert-shape-to-symshape", "::mlir::FunctionOpInterface"> {
+  let summary = "Turns the shape dialect into guards and size arithmetic";
+  let description = [{
+    A constraint becomes a `guard`, or an `assert` if it depends on data, and
+    `shape.assuming` is inlined. Extents become `index` values, so no vector of
+    sizes is left for a device to compute. A `tensor.reshape` becomes a `view`.
+
+    Ranks must be known. A shape that may hold an error is an error here.
+  }];
+  let dependentDialects = ["::symshape::SymShapeDialect"];
+}
+
+def ConvertTosaToSymShapePass
+    : Pass<"convert-tosa-to-symshape", "::mlir::func::FuncOp"> {
+  let summary = "Lowers TOSA with dynamic shapes to Linalg, views and broadcasts";
+  let description = [{
+    Upstream's passes lower the arithmetic. This one lowers what they take only
+    with constant shapes: `tosa.dim` and the ops on `!tosa.shape`, and the
+    reshapes, slices, pads and tiles that use them; average pools of floats; and
+    transposed convolutions. A dynamic dimension that may broadcast gets a
+    `symshape.broadcast`, which fuses, where upstream would branch and copy.
+  }];
+  let dependentDialects = ["::mlir::affine::AffineDialect",
+                           "::mlir::index::IndexDialect",
+                           "::mlir::linalg::LinalgDialect",
+                           "::mlir::math::MathDialect",
+                           "::mlir::scf::SCFDialect",
+                           "::symshape::SymShapeDialect"];
+}
+
+def LegalizeInputPass : Pass<"symshape-legalize-input", "::mlir::func::FuncOp"> {
+  let summary = "Rewrites rarer upstream ops, and enforces the limits on types";
+  let description = [{
+    The `index` dialect becomes `arith`, and `affine.delinearize_index` and
+    `linearize_index`, `tensor.insert`, `tensor.bitcast` and `tensor.rank` become
+    ops that later passes take. A tensor of rank above 32, or whose static sizes
+    reach 2^48 elements, is an error.
+  }];
+  let dependentDialects = ["::mlir::affine::AffineDialect",
+                           "::symshape::SymShapeDialect"];
+}
+
 def ConvertSymShapeToLinalgPass : Pass<"convert-symshape-to-linalg", "::mlir::ModuleOp"> {
   let summary = "Lowers sizes, views, scans and checks to upstream dialects";
   let description = [{
