@@ -136,3 +136,58 @@ def test_vulkan_pipelines_are_cached_on_disk(tmp_path, monkeypatch):
     cache.write_bytes(whole[:-3])
     assert_matches(symshape.load(tmp_path / "block.symx")(x), block(x))
     assert cache.read_bytes() == whole
+
+
+def test_no_sum_depends_on_the_threads_or_the_other_rows():
+    layer, x = torch.nn.Linear(2500, 200).requires_grad_(False), torch.randn(401, 2500)
+    program = torch.export.export(layer, (x,), dynamic_shapes=({0: ANY},))
+    one, many = (symshape.compile(program, threads=threads) for threads in (1, 7))
+    whole = one(x)
+    assert_matches([whole], [layer(x)])
+    for rows in (1, 7, 40, 193, 401):
+        assert torch.equal(many(x[:rows]), whole[:rows])
+
+
+@pytest.mark.parametrize("channels", [24, 48])
+def test_depthwise_convolutions_between_others(target, channels):
+    def depthwise(size, stride):
+        return torch.nn.Conv2d(channels, channels, size, stride, size // 2, groups=channels)
+
+    mix = torch.nn.Conv2d(channels, channels, 1)
+    layers = [depthwise(3, 1), mix, depthwise(5, 2), torch.nn.SiLU(), depthwise(9, 1), mix]
+    module = torch.nn.Sequential(*layers).requires_grad_(False)
+    sizes = dict.fromkeys([0, 2, 3], Dim.DYNAMIC)
+    program = torch.export.export(module, (draw(2, channels, 9, 8),), dynamic_shapes=(sizes,))
+    model = target.compile(program, "--derive-guards")
+    for batch, height, width in ((1, 1, 1), (2, 7, 20), (1, 18, 3)):
+        x = draw(batch, channels, height, width)
+        assert_matches([model(x)], [module(x)])
+
+
+@pytest.mark.parametrize("largest", [True, False])
+def test_topk_of_long_lines(target, largest):
+    def pick(x):
+        return *x.topk(7, largest=largest), x.argmax(1), x.argmin(1)
+
+    model = target.compile(export(pick, [draw(5, 9)], [{1: Dim("length", min=7)}]))
+    for length in (7, 33, 225, 700):
+        x = torch.randn(5, length)
+        x[0], x[1], x[2, 3:], x[3] = -torch.inf, torch.nan, torch.nan, draw(length)
+        x[2, -1] = torch.inf
+        (values, indices, *extremes), (expected, _, *places) = model(x), pick(x)
+        assert_matches([values, x.gather(1, indices), *extremes], [expected, expected, *places])
+        assert all(len(set(line)) == 7 for line in indices.tolist())
+
+
+def test_vector_math_is_within_a_few_units_in_the_last_place():
+    names = "sin cos tan asin acos atan sinh cosh asinh acosh atanh log log2 log10 log1p expm1"
+
+    def apply(x):
+        return *(getattr(torch, name)(x) for name in names.split()), x.abs() ** x
+
+    torch.manual_seed(0)
+    any_bits = torch.randint(-(2**31), 2**31, [20000]).int().view(torch.float32)
+    x = torch.cat([torch.randn(20000) * 3, any_bits, torch.tensor([0, 1, 1e-45, torch.inf])])
+    results = symshape.compile(export(apply, [x]))(x)
+    for result, exact in zip(results, apply(x.double()), strict=True):
+        torch.testing.assert_close(result, exact.float(), rtol=1e-6, atol=1e-44, equal_nan=True)

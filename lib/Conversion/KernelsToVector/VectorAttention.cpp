@@ -55,6 +55,7 @@ private:
                                         lanes);
   }
   Value allocate(int64_t count);
+  void clear(Value buffer, Expr numVectors);
   Values forEach(Expr count, ValueRange inits,
                  function_ref<Values(Expr, ValueRange)> body);
   /// The lanes of an element along `loop` from `first`, and `fill` past its
@@ -128,6 +129,13 @@ AttentionEmitter::forEach(Expr count, ValueRange inits,
     });
   });
   return results;
+}
+
+void AttentionEmitter::clear(Value buffer, Expr numVectors) {
+  forEach(numVectors, {}, [&](Expr number, ValueRange) {
+    store(splat(0), buffer, number * width);
+    return Values();
+  });
 }
 
 Value AttentionEmitter::loadLanes(const Element &element, Expr loop, Expr first,
@@ -223,25 +231,43 @@ AttentionEmitter::multiplyGroup(const Element &operand, Expr loop, Expr first,
   });
 }
 
-/// Returns whether any query sees any of the keys.
+/// Returns whether any query sees any of the keys. Most blocks of a mask are
+/// all hidden or all 0, and need no transposing.
 Value AttentionEmitter::loadBiases(Expr firstQuery, Expr firstKey,
                                    Expr numKeys) {
-  forEach(ceilDiv(numKeys, width) * vectors, {}, [&](Expr number, ValueRange) {
-    auto [part, vector] = divMod(number, constant(vectors));
-    loadSquare(*operands.biases, firstQuery + vector * width, operands.key,
-               firstKey + part * width, -INFINITY, biases,
-               (part * width * vectors + vector) * width);
-    return Values();
-  });
   Value none = ConstantOp::create(
       builder(), builder().getZeroAttr(type.clone(builder().getI1Type())));
-  return emitter.anyLane(
-      forEach(numKeys * vectors, none, [&](Expr number, ValueRange seen) {
-        return Values{OrIOp::create(
-            builder(), seen[0],
-            CmpFOp::create(builder(), CmpFPredicate::UNE,
-                           load(biases, number * width), splat(-INFINITY)))};
-      })[0]);
+  Expr parts = ceilDiv(numKeys, width);
+  Values found = forEach(
+      constant(vectors * width), {none, none}, [&](Expr row, ValueRange outer) {
+        bindNearest(operands.query, firstQuery + row);
+        return forEach(parts, outer, [&](Expr part, ValueRange inner) {
+          Value bias = loadLanes(*operands.biases, operands.key,
+                                 firstKey + part * width, -INFINITY);
+          auto orDiffers = [&](Value before, float value) -> Value {
+            return OrIOp::create(builder(), before,
+                                 CmpFOp::create(builder(), CmpFPredicate::UNE,
+                                                bias, splat(value)));
+          };
+          return Values{orDiffers(inner[0], -INFINITY), orDiffers(inner[1], 0)};
+        });
+      });
+  Value isSeen = emitter.anyLane(found[0]),
+        isBiased = emitter.anyLane(found[1]);
+  emitter.where(AndIOp::create(builder(), isSeen, isBiased), [&] {
+    forEach(parts * vectors, {}, [&](Expr number, ValueRange) {
+      auto [part, vector] = divMod(number, constant(vectors));
+      loadSquare(*operands.biases, firstQuery + vector * width, operands.key,
+                 firstKey + part * width, -INFINITY, biases,
+                 (part * width * vectors + vector) * width);
+      return Values();
+    });
+  });
+  emitter.where(
+      XOrIOp::create(builder(), isBiased,
+                     emitter.build(kernel.sizes.getContext().getBool(true))),
+      [&] { clear(biases, numKeys * vectors); });
+  return isSeen;
 }
 
 /// The state is the greatest scores, and then the sums of the weights.
@@ -335,11 +361,7 @@ void AttentionEmitter::attendToLanes(Expr firstQuery) {
                        (part * width * vectors + vector) * width);
             return Values();
           });
-  forEach((getExtent(operands.channel) + std::max(width, group)) * vectors, {},
-          [&](Expr number, ValueRange) {
-            store(splat(0), sums, number * width);
-            return Values();
-          });
+  clear(sums, (getExtent(operands.channel) + std::max(width, group)) * vectors);
 
   Values state(vectors, splat(std::numeric_limits<float>::lowest()));
   state.append(vectors, splat(0));
