@@ -41,6 +41,11 @@ bool isStoredData(Value tensor) {
   return !op || isa<ml_program::GlobalLoadConstOp>(op) || isBarrier(op);
 }
 
+bool isWeight(Value tensor) {
+  Operation *op = tensor.getDefiningOp();
+  return op && isStoredData(tensor) && !isBarrier(op);
+}
+
 bool isBarrier(Operation *op) {
   return isa<tensor::ExtractOp, memref::LoadOp, ReadSizeOp, CustomCallOp,
              scf::IfOp, scf::ForOp, scf::WhileOp>(op) ||

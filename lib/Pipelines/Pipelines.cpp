@@ -111,6 +111,7 @@ void buildCPUPipeline(OpPassManager &passes,
       createExpandAttentionPass({/*keepFusible=*/true}));
   buildCheckPipeline(passes);
   passes.addNestedPass<func::FuncOp>(createChooseLayoutsPass());
+  passes.addNestedPass<func::FuncOp>(createWinogradPass());
   passes.addNestedPass<func::FuncOp>(
       createPackOperandsPass({options.vectorBits}));
   buildFusion(passes);

@@ -23,4 +23,6 @@ symshape_compiler_library(SymShapeTransforms
   Simplify.cpp
   SimplifyTensors.cpp
   Specialize.cpp
+  Tabulate.cpp
+  Winograd.cpp
   USES SymShapeAnalysis SymShapeBuilder)

@@ -1,9 +1,10 @@
 //===- PackOperands.cpp - Lays out matmul operands for a CPU --------------===//
 
-#include "symshape/Analysis/ElementIndexing.h"
+#include "Tabulate.h"
+
 #include "symshape/Analysis/OpClasses.h"
 #include "symshape/Analysis/RegisterTile.h"
-#include "symshape/Dialect/Elementwise.h"
+
 #include "symshape/Transforms/Passes.h"
 
 using namespace mlir;
@@ -27,10 +28,8 @@ Source findSource(const Contraction &contraction, ElementIndexing &indexing) {
   Element source =
       indexing.skipViews(indexing.getOperandElement(*contraction.rhs, loops),
                          [](Operation *) { return true; });
-  Operation *op = source.tensor.getDefiningOp();
   Expr stride = getStride(indexing.getOffset(source), column);
-  return {op && isStoredData(source.tensor) && !isBarrier(op),
-          stride && stride.is(1)};
+  return {isWeight(source.tensor), stride && stride.is(1)};
 }
 
 /// Describes a depthwise convolution whose channels are last, with its filters
@@ -63,44 +62,29 @@ std::optional<Contraction> matchDepthwise(linalg::GenericOp op) {
 /// last panel is padded by repeating the last column.
 Value buildPanels(const Contraction &contraction, int64_t width,
                   SizeAnalysis &sizes, ElementIndexing &indexing) {
-  linalg::GenericOp op = contraction.op;
-  const Facts &facts = sizes.getFacts(op);
-  Shape extents = indexing.getLoopExtents(op);
-  Shape loops(extents.size(), sizes.getContext().getConstant(0)), shape, index;
-  auto addDim = [&](Expr size) {
-    shape.push_back(facts.simplify(size));
-    return index.emplace_back(indexing.createLoop(shape.back()));
-  };
-  for (unsigned loop : contraction.batch)
-    loops[loop] = addDim(extents[loop]);
+  Shape extents = indexing.getLoopExtents(contraction.op), shape;
   Expr columns = extents[contraction.column];
-  Expr panel = addDim(ceilDiv(columns, width));
+  for (unsigned loop : contraction.batch)
+    shape.push_back(extents[loop]);
+  shape.push_back(
+      sizes.getFacts(contraction.op).simplify(ceilDiv(columns, width)));
   for (unsigned loop : contraction.reduced)
-    loops[loop] = addDim(extents[loop]);
-  Expr position = addDim(sizes.getContext().getConstant(width));
-  loops[contraction.column] = min(panel * width + position, columns - 1);
-  Element source = indexing.getOperandElement(*contraction.rhs, loops);
-
-  OpBuilder builder(op);
-  ExprBuilder outside = sizes.getBuilder(builder, op.getLoc(), facts);
-  Value empty = outside.buildEmpty(shape, getElementTypeOrSelf(source.tensor));
-  DenseMap<Expr, Value> values;
-  for (Expr part : source.index)
-    for (Expr symbol : part.getSymbols())
-      if (!llvm::is_contained(index, symbol))
-        values[symbol] = outside.build(symbol);
+    shape.push_back(extents[loop]);
+  shape.push_back(sizes.getContext().getConstant(width));
 
   // As an indexing map the copy would be a view, and be fused away again.
-  Location loc = op.getLoc();
-  return buildFromIndex(
-      builder, loc, empty, [&](OpBuilder &body, ValueRange positions) {
-        for (auto [loop, value] : llvm::zip_equal(index, positions))
-          values[loop] = value;
-        ExprBuilder inside(body, loc, facts,
-                           [&](Expr symbol) { return values.at(symbol); });
-        auto indices = llvm::map_to_vector(
-            source.index, [&](Expr part) { return inside.build(part); });
-        return tensor::ExtractOp::create(body, loc, source.tensor, indices);
+  return tabulate(
+      contraction.op, sizes, shape,
+      getElementTypeOrSelf(contraction.rhs->get()), [&](Formula &x) {
+        Shape loops(extents.size(), sizes.getContext().getConstant(0));
+        const Expr *next = x.index.begin();
+        for (unsigned loop : contraction.batch)
+          loops[loop] = *next++;
+        loops[contraction.column] =
+            min(*next++ * width + x.index.back(), columns - 1);
+        for (unsigned loop : contraction.reduced)
+          loops[loop] = *next++;
+        return x.read(indexing.getOperandElement(*contraction.rhs, loops));
       });
 }
 

@@ -191,3 +191,16 @@ def test_vector_math_is_within_a_few_units_in_the_last_place():
     results = symshape.compile(export(apply, [x]))(x)
     for result, exact in zip(results, apply(x.double()), strict=True):
         torch.testing.assert_close(result, exact.float(), rtol=1e-6, atol=1e-44, equal_nan=True)
+
+
+@pytest.mark.parametrize(("padding", "groups"), [(1, 1), (0, 1), ((2, 0), 2)])
+def test_wide_3x3_convolutions(padding, groups):
+    wide = torch.nn.Conv2d(130 * groups, 135 * groups, 3, padding=padding, groups=groups)
+    module = torch.nn.Sequential(torch.nn.Conv2d(2, 130 * groups, 1), wide).requires_grad_(False)
+    sizes = dict.fromkeys([0, 2, 3], Dim.DYNAMIC)
+    program = torch.export.export(module, (draw(2, 2, 9, 8),), dynamic_shapes=(sizes,))
+    model = symshape.compile(program, derive_guards=True)
+    for shape in ((1, 2, 3, 3), (0, 2, 4, 4), (2, 2, 4, 7), (1, 2, 29, 30)):
+        x = torch.randn(shape)
+        x[:, :, -1, 0] = torch.nan
+        assert_matches([model(x)], [module(x)])

@@ -46,7 +46,7 @@ def import_to_iree(program: torch.export.ExportedProgram) -> Any:
 
 IREE_TARGETS = {
     "cpu": ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu",
-            "--iree-llvmcpu-target-cpu=host", "--iree-opt-data-tiling"],
+            "--iree-llvmcpu-target-cpu=host", "--iree-opt-data-tiling", "--iree-llvmcpu-stack-allocation-limit=1048576"],
     "vulkan": ["--iree-hal-target-device=vulkan", "--iree-vulkan-target=ampere"],
     "cuda": ["--iree-hal-target-device=cuda", "--iree-cuda-target=sm_80"],
 }  # fmt: skip

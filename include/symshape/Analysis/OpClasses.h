@@ -16,6 +16,8 @@ mlir::OpOperand *getViewedOperand(mlir::Operation *op);
 
 /// Whether the value lies in memory without a kernel to compute it.
 bool isStoredData(mlir::Value tensor);
+/// Whether it is stored data that is the same in every call.
+bool isWeight(mlir::Value tensor);
 
 /// Whether the kernels before the op must be launched before it runs: it reads
 /// their results on the host, or is control flow, or ends the block.

@@ -207,13 +207,26 @@ def ChooseLayoutsPass : Pass<"symshape-choose-layouts", "::mlir::func::FuncOp"> 
                            "::mlir::tensor::TensorDialect"];
 }
 
+def WinogradPass : Pass<"symshape-winograd", "::mlir::func::FuncOp"> {
+  let summary = "Computes 3x3 convolutions with 4/9 of the products";
+  let description = [{
+    Applies Winograd's F(2x2, 3x3) to an f32 convolution of stride 1 whose
+    filters are weights, and whose image has at least 128 channels, stored last.
+    Upstream's pass for this needs static shapes. The transformed filters take
+    16/9 of the memory. A result that would be infinite may be NaN instead.
+  }];
+  let dependentDialects = ["::mlir::linalg::LinalgDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
 def PackOperandsPass : Pass<"symshape-pack-operands", "::mlir::func::FuncOp"> {
   let summary = "Lays out the right operand of each matmul for a CPU";
   let description = [{
     Copies the operand into panels that are one register tile wide, so that the
     inner loop reads memory in order. A weight is always packed, since
     `symshape-hoist-weights` moves the copy to load time. Any other operand is
-    packed only if its columns are not adjacent already.
+    packed only if its columns are not adjacent already. So are the filters of a
+    depthwise convolution.
   }];
   let options = [
     Option<"vectorBits", "vector-bits", "unsigned", "256",
