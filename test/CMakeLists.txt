@@ -8,6 +8,8 @@ add_executable(SymbolicTests
 target_link_libraries(SymbolicTests PRIVATE SymShapeSymbolic GTest::gtest_main)
 add_test(NAME unit COMMAND SymbolicTests --gtest_brief)
 
+add_subdirectory(Fuzz)
+
 add_executable(symshape-c-api-test Runtime/c-api.c)
 target_link_libraries(symshape-c-api-test PRIVATE SymShapeRuntime)
 

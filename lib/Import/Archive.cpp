@@ -18,6 +18,9 @@ namespace symshape {
 /// Deflate cannot do better, so a larger claim is damage.
 static constexpr uint64_t kMaxCompressionRatio = 1100;
 
+static constexpr StringLiteral kAdvice =
+    "save the model with torch.export.save, not torch.save or torch.jit.save";
+
 void releasePages(const MemoryBuffer &file) {
   // LLVM's own call for this is one that glibc ignores.
   if (file.getBufferKind() == MemoryBuffer::MemoryBuffer_MMap)
@@ -35,6 +38,8 @@ Expected<Archive> Archive::open(MemoryBuffer &file) {
       source ? zip_open_from_source(source, ZIP_RDONLY, &error) : nullptr;
   if (!opened) {
     zip_source_free(source);
+    if (!file.getBuffer().starts_with("PK"))
+      return createStringError(Twine("not a .pt2 archive; ") + kAdvice);
     return createStringError(Twine("not a complete .pt2 archive: ") +
                              zip_error_strerror(&error));
   }
@@ -50,9 +55,7 @@ Expected<Archive> Archive::open(MemoryBuffer &file) {
       return archive;
     }
   }
-  return createStringError("the archive has no " + kGraphPath +
-                           "; save the model with torch.export.save, not "
-                           "torch.save or torch.jit.save");
+  return createStringError("the archive has no " + kGraphPath + "; " + kAdvice);
 }
 
 Expected<mlir::AsmResourceBlob> Archive::read(const Twine &path) const {

@@ -2,6 +2,8 @@
 
 #include "Program.h"
 
+#include "symshape/Support/JSON.h"
+
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -10,6 +12,8 @@ using namespace llvm;
 namespace symshape::pt2 {
 
 static constexpr int64_t kSchemaMajor = 8;
+/// Each named level of an input doubles the ways in which a guard may spell it.
+static constexpr size_t kMaxSpellings = 1024;
 
 namespace {
 /// A union is an object with one key.
@@ -183,7 +187,7 @@ bool fromJSON(const json::Value &json, Payload &payload, json::Path path) {
 namespace {
 bool fromJSON(const json::Value &json, Tree &tree, json::Path path) {
   if (std::optional<StringRef> text = lookup(json, {"context"}).getAsString())
-    tree.context = expectedToOptional(json::parse(*text)).value_or(text->str());
+    tree.context = expectedToOptional(parseJSON(*text)).value_or(text->str());
   json::ObjectMapper object(json, path);
   return object && object.map("type", tree.type) &&
          object.map("children_spec", tree.children);
@@ -216,6 +220,8 @@ static void spellLeaves(const Tree &tree, std::vector<std::string> spellings,
       else
         steps = {formatv("[{0}]", key)};
     }
+    if (spellings.size() > kMaxSpellings)
+      steps.resize(1);
     std::vector<std::string> longer;
     for (const std::string &spelling : spellings)
       for (const std::string &step : steps)
@@ -233,7 +239,7 @@ static bool spellInputs(const json::Value &signature,
   if (!fromJSON(lookup(signature, {"forward_arg_names"}), names, path) ||
       !fromJSON(lookup(signature, {"in_spec"}), text, path))
     return false;
-  json::Value spec = expectedToOptional(json::parse(text)).value_or(nullptr);
+  json::Value spec = expectedToOptional(parseJSON(text)).value_or(nullptr);
   const json::Array *versioned = spec.getAsArray();
   Tree tree;
   if (!versioned || versioned->empty() ||
@@ -326,7 +332,7 @@ static Expected<json::Value> readJSON(const Archive &archive,
   if (!blob)
     return blob.takeError();
   Expected<json::Value> json =
-      json::parse(StringRef(blob->getData().data(), blob->getData().size()));
+      parseJSON(StringRef(blob->getData().data(), blob->getData().size()));
   if (!json)
     return createFileError(path, json.takeError());
   return json;

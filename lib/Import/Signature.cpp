@@ -215,7 +215,8 @@ bool Signature::factorSizes() {
 void Signature::guardRecorded(const std::string &text) {
   llvm::Expected<ParsedExpr> guard = parse(text);
   if (!guard)
-    builder.fail() << "cannot enforce the recorded guard " << text << ": "
+    builder.fail() << "cannot enforce the recorded guard "
+                   << text.take_front(200) << ": "
                    << toString(guard.takeError());
   else
     builder.require(logicalAnd(guard->isDefined, guard->value.isCondition()

@@ -32,6 +32,9 @@ static SymShapeStatus catchErrors(Action action) {
   } catch (const Refusal &refusal) {
     lastError = refusal.what();
     return SymShapeRefused;
+  } catch (const std::bad_alloc &) {
+    lastError = "out of memory";
+    return SymShapeError;
   } catch (const std::exception &error) {
     lastError = error.what();
     return SymShapeError;

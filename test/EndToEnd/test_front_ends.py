@@ -15,7 +15,7 @@ IMAGES = [(1, 4, 4), (3, 9, 6), (2, 17, 20)]
 
 def test_tosa_broadcasts_in_one_kernel(target):
     model = target.compile(ROOT / "docs/examples/tosa.mlir")
-    assert ", 1 kernels" in model.describe()
+    assert ", 1 kernels" in model.explain()
     for left, right in [((3, 5), (3, 5)), ((3, 1), (1, 19)), ((1, 1), (2, 7)), ((0, 4), (1, 4))]:
         x, bias = torch.randn(*left, 8), torch.randn(*right, 8)
         assert_matches(model(x, bias), [(x + bias).unflatten(2, (2, 4)).transpose(1, 2)])

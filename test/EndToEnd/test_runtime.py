@@ -1,9 +1,12 @@
 """Files in and out of shape-run, and the runtime's own promises."""
 
+import io
 import re
 import runpy
 import shutil
+import subprocess
 import sys
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,7 +18,7 @@ from torch.export import Dim
 
 import symshape
 import zoo
-from support import ROOT, assert_matches, call, compile_file, export
+from support import ROOT, assert_matches, call, compile_file, export, save_program
 
 
 class Tied(torch.nn.Module):
@@ -61,6 +64,30 @@ def test_any_layout_gives_one_result(module, compiled, tmp_path, layout):
     x = torch.randn(3, 5)
     assert_matches(run(compiled, layout(x.numpy()), tmp_path), [module(x)])
     assert_matches(symshape.load(compiled)(layout(x.numpy())), [module(x)])
+
+
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+def test_any_header_version_and_a_pipe(module, compiled, tmp_path, version):
+    x, file = torch.randn(3, 5), io.BytesIO()
+    np.lib.format.write_array(file, x.numpy(), version)
+    command = ["shape-run", compiled, "--input", "/dev/stdin", "--output-dir", tmp_path / "à b"]
+    subprocess.run(command, input=file.getvalue(), check=True)
+    assert_matches([np.load(tmp_path / "à b/output0.npy")], [module(x)])
+
+
+def test_an_archive_that_was_unpacked_and_zipped_again(module, program, tmp_path):
+    with zipfile.ZipFile(save_program(program, tmp_path)) as archive:
+        archive.extractall(tmp_path / "modèle à part")
+    again = shutil.make_archive(tmp_path / "copie été", "zip", tmp_path, "modèle à part")
+    x = torch.randn(3, 5)
+    assert_matches(run(compile_file(Path(again), tmp_path), x.numpy(), tmp_path), [module(x)])
+
+
+def test_mlir_as_windows_saves_it(tmp_path):
+    text = (ROOT / "docs/examples/checks.mlir").read_text()
+    (tmp_path / "saved.mlir").write_text(text, "utf-8-sig", newline="\r\n")
+    model = compile_file(tmp_path / "saved.mlir", tmp_path)
+    assert run(model, np.ones(3, np.float32), tmp_path)[0].tolist() == [1] * 3 + [0] * 5
 
 
 def test_bfloat16_travels_as_float32(tmp_path):

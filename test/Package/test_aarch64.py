@@ -1,6 +1,7 @@
 """Models and the runtime, cross-compiled for AArch64 and run under qemu-user."""
 
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -34,7 +35,7 @@ def prefix():
 
 
 def emulate(prefix, program, folder):
-    """Compile a program, and return a function that runs it in the emulator."""
+    """Compile a program, and return a model that runs in the emulator."""
     model = compile_file(program, folder, TRIPLE)
 
     def run(*inputs):
@@ -50,7 +51,7 @@ def emulate(prefix, program, folder):
         count = len(list(folder.glob("out/output*.npy")))
         return tuple(np.load(folder / f"out/output{number}.npy") for number in range(count))
 
-    return run
+    return SimpleNamespace(run=run)
 
 
 def test_the_stripped_runtime_is_under_a_megabyte(prefix):
@@ -71,7 +72,7 @@ def test_narrow_floats_need_no_newer_processor(prefix, tmp_path):
 
     model = emulate(prefix, export(function, [torch.ones(4)], [{0: Dim("n")}]), tmp_path)
     x = torch.randn(37)
-    assert_matches(model(x), function(x))
+    assert_matches(model.run(x), function(x))
 
 
 def test_another_processor_says_what_to_do(prefix, tmp_path):

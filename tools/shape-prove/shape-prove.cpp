@@ -2,11 +2,11 @@
 
 #include "../Tool.h"
 
+#include "symshape/Support/JSON.h"
 #include "symshape/Symbolic/TextProver.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/JSON.h"
 #include "llvm/Support/LineIterator.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/WithColor.h"
@@ -46,7 +46,7 @@ Expected<SmallVector<std::string>> ask(TextProver &prover, StringRef question,
 }
 
 Error answerLine(StringRef line, bool explains) {
-  Expected<json::Value> parsed = json::parse(line);
+  Expected<json::Value> parsed = parseJSON(line);
   if (!parsed)
     return parsed.takeError();
   const json::Object *object = parsed->getAsObject();

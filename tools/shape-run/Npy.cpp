@@ -4,6 +4,8 @@
 
 #include "symshape/Runtime/ABI.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -38,13 +40,31 @@ static std::vector<char> toRowMajor(const Array &array, size_t itemBytes) {
   return result;
 }
 
+/// Grows with what arrives, since a header may claim any size, and a pipe does
+/// not tell its own.
+static std::vector<char> readUpTo(std::istream &file, size_t bytes) {
+  constexpr size_t kFirstPiece = size_t{1} << 24;
+  std::vector<char> data;
+  while (file && data.size() < bytes) {
+    size_t known = data.size();
+    size_t piece = std::min(bytes - known, std::max(known, kFirstPiece));
+    data.resize(known + piece);
+    file.read(&data[known], static_cast<std::streamsize>(piece));
+  }
+  return data;
+}
+
 Array readNpy(const std::filesystem::path &path) {
-  auto invalid = [&](const std::string &reason) {
-    return std::runtime_error(path.string() + " " + reason);
-  };
   std::ifstream file(path, std::ios::binary);
   if (!file)
     throw std::system_error(errno, std::generic_category(), path);
+  return readNpy(file, path);
+}
+
+Array readNpy(std::istream &file, const std::string &name) {
+  auto invalid = [&](const std::string &reason) {
+    return std::runtime_error(name + " " + reason);
+  };
   std::string header(kMagic.size() + 2, '\0');
   file.read(header.data(), static_cast<std::streamsize>(header.size()));
   uint32_t headerBytes = 0;
@@ -54,7 +74,8 @@ Array readNpy(const std::filesystem::path &path) {
       headerBytes > kMaxHeaderBytes)
     throw invalid("is not a .npy file; write it with numpy.save");
   header.resize(headerBytes);
-  file.read(header.data(), headerBytes);
+  if (!file.read(header.data(), headerBytes))
+    throw invalid("is truncated");
 
   std::smatch type, shape;
   if (!std::regex_search(
@@ -71,11 +92,9 @@ Array readNpy(const std::filesystem::path &path) {
     if (__builtin_mul_overflow(bytes, size, &bytes))
       throw invalid("has an impossible shape");
   }
-  if (!file || bytes > std::filesystem::file_size(path) - file.tellg())
+  array.data = readUpTo(file, bytes);
+  if (!file)
     throw invalid("is truncated");
-  array.data.resize(bytes);
-  if (!file.read(array.data.data(), static_cast<std::streamsize>(bytes)))
-    throw invalid("cannot be read");
 
   if (type[1] == ">")
     for (size_t offset = 0; offset < bytes; offset += itemBytes)
@@ -98,7 +117,7 @@ void Array::narrowToBFloat16() {
   dtype = "bfloat16";
 }
 
-void writeNpy(const std::filesystem::path &path, const SymShapeTensor &tensor) {
+static void writeNpy(std::ostream &file, const SymShapeTensor &tensor) {
   const int64_t *end = tensor.shape + tensor.rank;
   int64_t count =
       std::accumulate(tensor.shape, end, int64_t{1}, std::multiplies());
@@ -111,7 +130,7 @@ void writeNpy(const std::filesystem::path &path, const SymShapeTensor &tensor) {
     SymShapeTensor widened = tensor;
     widened.dtype = "float32";
     widened.data = wide.data();
-    return writeNpy(path, widened);
+    return writeNpy(file, widened);
   }
 
   std::string header = "{'descr': '<" + std::string(1, dtype.name[0]) +
@@ -123,17 +142,33 @@ void writeNpy(const std::filesystem::path &path, const SymShapeTensor &tensor) {
   // The data starts on a multiple of 64, after the version and the length.
   header.append(63 - (kMagic.size() + 4 + header.size()) % 64, ' ') += '\n';
 
-  std::ofstream file(path, std::ios::binary);
   file << kMagic << '\1' << '\0' << static_cast<char>(header.size() % 256)
        << static_cast<char>(header.size() / 256) << header;
   file.write(static_cast<const char *>(tensor.data), count * dtype.bytes);
-  file.close();
-  if (!file) {
-    std::system_error error(errno, std::generic_category(),
-                            "cannot write " + path.string());
+}
+
+void writeNpyFiles(const std::filesystem::path &folder,
+                   const std::map<std::string, SymShapeTensor> &tensors) {
+  auto getDraft = [&](const std::string &name) {
+    return folder / (name + '.' + std::to_string(getpid()) + ".tmp");
+  };
+  std::filesystem::create_directories(folder);
+  try {
+    for (const auto &[name, tensor] : tensors) {
+      std::ofstream file(getDraft(name), std::ios::binary);
+      writeNpy(file, tensor);
+      file.close();
+      if (!file)
+        throw std::system_error(errno, std::generic_category(),
+                                "cannot write " + (folder / name).string());
+    }
+    for (const auto &[name, tensor] : tensors)
+      std::filesystem::rename(getDraft(name), folder / name);
+  } catch (...) {
     std::error_code ignored;
-    std::filesystem::remove(path, ignored);
-    throw std::system_error(error);
+    for (const auto &[name, tensor] : tensors)
+      std::filesystem::remove(getDraft(name), ignored);
+    throw;
   }
 }
 

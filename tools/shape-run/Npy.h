@@ -6,6 +6,7 @@
 #include "symshape/Runtime/Runtime.h"
 
 #include <filesystem>
+#include <map>
 #include <vector>
 
 namespace symshape {
@@ -27,7 +28,11 @@ struct Array {
 };
 
 Array readNpy(const std::filesystem::path &path);
-void writeNpy(const std::filesystem::path &path, const SymShapeTensor &tensor);
+Array readNpy(std::istream &file, const std::string &name);
+
+/// Writes each tensor to the file of its name, or on failure none of them.
+void writeNpyFiles(const std::filesystem::path &folder,
+                   const std::map<std::string, SymShapeTensor> &tensors);
 
 } // namespace symshape
 

@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 
 #include <chrono>
+#include <csignal>
 #include <cstdio>
 #include <iomanip>
 #include <iostream>
@@ -129,15 +130,14 @@ void runModel(const SymShapeModel *model, const Options &options) {
   call();
   // Before any repeat, which would change state and written inputs again.
   if (!options.outputDir.empty()) {
-    std::filesystem::path folder = options.outputDir;
-    std::filesystem::create_directories(folder);
+    std::map<std::string, SymShapeTensor> files;
     for (size_t number = 0; number < outputs.size(); ++number)
-      writeNpy(folder / ("output" + std::to_string(number) + ".npy"),
-               outputs[number]);
+      files["output" + std::to_string(number) + ".npy"] = outputs[number];
     for (size_t number = 0; number < inputs.size(); ++number)
       if (symshapeWritesInput(model, static_cast<int64_t>(number)))
-        writeNpy(folder / ("written-input" + std::to_string(number) + ".npy"),
-                 inputs[number]);
+        files["written-input" + std::to_string(number) + ".npy"] =
+            inputs[number];
+    writeNpyFiles(options.outputDir, files);
   }
   if (options.profile)
     profile(context.get(), call);
@@ -181,6 +181,8 @@ void run(const Options &options) {
 } // namespace
 
 int main(int argc, char **argv) try {
+  // A limit on file sizes is then an error like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
   Options options;
   CLI::App app("Runs a compiled model. Exits with 3 if it refuses the inputs.");
   app.add_option("model", options.model, "A .symx file");
@@ -213,11 +215,16 @@ int main(int argc, char **argv) try {
     return app.exit(error) == 0 ? SymShapeSuccess : SymShapeError;
   }
   run(options);
+  if (std::fflush(stdout) != 0 || std::ferror(stdout))
+    throw std::runtime_error("cannot write to standard output");
   return SymShapeSuccess;
 } catch (const RuntimeFailure &failure) {
   std::cerr << (failure.status == SymShapeRefused ? "refused: " : "error: ")
             << failure.what() << '\n';
   return failure.status;
+} catch (const std::bad_alloc &) {
+  std::cerr << "error: out of memory\n";
+  return SymShapeError;
 } catch (const std::exception &error) {
   std::cerr << "error: " << error.what() << '\n';
   return SymShapeError;

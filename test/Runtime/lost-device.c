@@ -1,0 +1,29 @@
+/*===- lost-device.c - A Vulkan loader whose device is lost ---------------===*/
+
+#define VK_NO_PROTOTYPES
+#include <vulkan/vulkan.h>
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+static PFN_vkGetDeviceProcAddr getDeviceFunction;
+
+static VkResult lose(void) { return VK_ERROR_DEVICE_LOST; }
+
+static PFN_vkVoidFunction intercept(VkDevice device, const char *name) {
+  if (strcmp(name, "vkGetDeviceProcAddr") == 0)
+    return (PFN_vkVoidFunction)intercept;
+  return strcmp(name, getenv("LOST_IN")) == 0 ? (PFN_vkVoidFunction)lose
+                                              : getDeviceFunction(device, name);
+}
+
+PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance,
+                                         const char *name) {
+  PFN_vkGetInstanceProcAddr real =
+      dlsym(dlopen(getenv("REAL_LOADER"), RTLD_NOW), "vkGetInstanceProcAddr");
+  if (strcmp(name, "vkGetDeviceProcAddr") != 0)
+    return real(instance, name);
+  getDeviceFunction = (PFN_vkGetDeviceProcAddr)real(instance, name);
+  return (PFN_vkVoidFunction)intercept;
+}
