@@ -216,7 +216,7 @@ void Signature::guardRecorded(const std::string &text) {
   llvm::Expected<ParsedExpr> guard = parse(text);
   if (!guard)
     builder.fail() << "cannot enforce the recorded guard "
-                   << text.take_front(200) << ": "
+                   << text.substr(0, 200) << ": "
                    << toString(guard.takeError());
   else
     builder.require(logicalAnd(guard->isDefined, guard->value.isCondition()

@@ -62,7 +62,7 @@ def build(target: str) -> None:
         "CMAKE_C_COMPILER": "clang-22",
         "CMAKE_CXX_COMPILER": "clang++-22",
         "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
-        "CMAKE_CXX_FLAGS": "-gline-tables-only -Xclang -fno-pch-timestamp",
+        "CMAKE_CXX_FLAGS": "-O1 -gline-tables-only -Xclang -fno-pch-timestamp",
         "CMAKE_EXE_LINKER_FLAGS": "-fuse-ld=lld-22",
     }
     options = [f"-D{name}={value}" for name, value in settings.items()]

@@ -14,8 +14,8 @@ static VkResult lose(void) { return VK_ERROR_DEVICE_LOST; }
 static PFN_vkVoidFunction intercept(VkDevice device, const char *name) {
   if (strcmp(name, "vkGetDeviceProcAddr") == 0)
     return (PFN_vkVoidFunction)intercept;
-  return strcmp(name, getenv("LOST_IN")) == 0 ? (PFN_vkVoidFunction)lose
-                                              : getDeviceFunction(device, name);
+  return strcmp(name, "vkQueueSubmit") == 0 ? (PFN_vkVoidFunction)lose
+                                            : getDeviceFunction(device, name);
 }
 
 PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance,

@@ -77,12 +77,12 @@ Array readNpy(std::istream &file, const std::string &name) {
   if (!file.read(header.data(), headerBytes))
     throw invalid("is truncated");
 
+  static const std::regex kType(R"('descr': *'([<>|=])([biufc])([1-9]\d?)')"),
+      kShape(R"('shape': *\(((\d{1,15},? *){0,64})\))"),
+      kFortranOrder("'fortran_order': *True");
   std::smatch type, shape;
-  if (!std::regex_search(
-          header, type,
-          std::regex(R"('descr': *'([<>|=])([biufc])([1-9]\d?)')")) ||
-      !std::regex_search(header, shape,
-                         std::regex(R"('shape': *\(((\d{1,15},? *){0,64})\))")))
+  if (!std::regex_search(header, type, kType) ||
+      !std::regex_search(header, shape, kShape))
     throw invalid("does not hold an array of numbers");
   size_t itemBytes = std::stoul(type[3]), bytes = itemBytes;
   Array array{getDTypeName(*type[2].first, itemBytes), {}, {}};
@@ -99,7 +99,7 @@ Array readNpy(std::istream &file, const std::string &name) {
   if (type[1] == ">")
     for (size_t offset = 0; offset < bytes; offset += itemBytes)
       std::reverse(&array.data[offset], &array.data[offset] + itemBytes);
-  if (std::regex_search(header, std::regex("'fortran_order': *True")))
+  if (std::regex_search(header, kFortranOrder))
     array.data = toRowMajor(array, itemBytes);
   return array;
 }
