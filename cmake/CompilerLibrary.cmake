@@ -31,7 +31,7 @@ if(TARGET MLIR AND TARGET LLVM)
   target_link_libraries(SymShapeLLVM INTERFACE LLVM)
   target_link_libraries(SymShapeMLIR INTERFACE MLIR SymShapeLLVM)
 else()
-  llvm_map_components_to_libnames(llvm_libraries ${LLVM_TARGETS_TO_BUILD} passes)
+  llvm_map_components_to_libnames(llvm_libraries ${LLVM_TARGETS_TO_BUILD} bitwriter passes)
   target_link_libraries(SymShapeLLVM INTERFACE LLVMSupport)
   target_link_libraries(SymShapeMLIR INTERFACE
     ${MLIR_ALL_LIBS} ${llvm_libraries} SymShapeLLVM)

@@ -3,7 +3,6 @@
 #include "GraphImporter.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/Regex.h"
 
 using namespace mlir;
 
@@ -15,14 +14,13 @@ namespace symshape {
 
 /// The node's target, at the innermost frame that is not PyTorch's own.
 static Location locate(const pt2::Node &node, MLIRContext *context) {
-  static const llvm::Regex kFrame("^ *File \"(.*)\", line ([0-9]+)");
   Location source = UnknownLoc::get(context);
   for (StringRef text : llvm::split(node.stackTrace, '\n')) {
-    SmallVector<StringRef, 3> parts;
+    auto [file, rest] = text.ltrim().rsplit("\", line ");
     unsigned line = 0;
-    if (kFrame.match(text, &parts) && llvm::to_integer(parts[2], line) &&
-        (isa<UnknownLoc>(source) || !parts[1].contains("/torch/")))
-      source = FileLineColLoc::get(context, parts[1], line, 0);
+    if (file.consume_front("File \"") && !rest.consumeInteger(10, line) &&
+        (isa<UnknownLoc>(source) || !file.contains("/torch/")))
+      source = FileLineColLoc::get(context, file, line, 0);
   }
   return NameLoc::get(StringAttr::get(context, node.target), source);
 }

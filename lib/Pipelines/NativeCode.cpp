@@ -6,16 +6,21 @@
 
 #include "lld/Common/Driver.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/Threading.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
-#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/X86TargetParser.h"
+#include "llvm/Transforms/Utils/SplitModule.h"
 
 #include <mutex>
 
@@ -101,28 +106,32 @@ static void optimize(Module &module, TargetMachine &machine) {
       .run(module, modules);
 }
 
-static Expected<std::string> link(StringRef object) {
-  SmallString<128> input, output;
+static Expected<std::string> link(ArrayRef<std::string> objects) {
+  SmallString<128> folder;
   if (std::error_code error =
-          sys::fs::createTemporaryFile("symshape", "o", input))
-    return createFileError("a temporary file", error);
-  FileRemover removeInput(input);
-  output = input;
-  output += ".so";
-  FileRemover removeOutput(output);
-  OutputFile file(input);
-  file.getStream() << object;
-  if (Error error = file.keep())
-    return error;
+          sys::fs::createUniqueDirectory("symshape", folder))
+    return createFileError("a temporary folder", error);
+  scope_exit remove([&] { std::ignore = sys::fs::remove_directories(folder); });
+  std::string output = (folder + "/library.so").str();
+  std::vector<std::string> command{"ld.lld", "-shared", "--strip-all", "-o",
+                                   output};
+  for (auto [number, object] : enumerate(objects)) {
+    OutputFile file(
+        command.emplace_back((folder + "/" + Twine(number) + ".o").str()));
+    file.getStream() << object;
+    if (Error error = file.keep())
+      return error;
+  }
 
   // The linker keeps its state in globals.
   static std::mutex mutex;
   std::scoped_lock lock(mutex);
   std::string log;
   raw_string_ostream logStream(log);
-  if (lld::lldMain({"ld.lld", "-shared", "--strip-all", input.c_str(), "-o",
-                    output.c_str()},
-                   logStream, logStream, {{lld::Gnu, &lld::elf::link}})
+  if (lld::lldMain(
+          map_to_vector(command,
+                        [](const std::string &word) { return word.c_str(); }),
+          logStream, logStream, {{lld::Gnu, &lld::elf::link}})
           .retCode != 0)
     return createStringError("linking failed: " + log);
   ErrorOr<std::unique_ptr<MemoryBuffer>> library =
@@ -132,25 +141,46 @@ static Expected<std::string> link(StringRef object) {
   return (*library)->getBuffer().str();
 }
 
-/// `adjust` sees each function before it is optimized.
-static Expected<std::string> generate(mlir::Operation *source,
-                                      const Triple &triple, StringRef processor,
-                                      StringRef features, CodeGenFileType type,
-                                      function_ref<void(Function &)> adjust) {
+namespace {
+class CodeGenerator {
+public:
+  CodeGenerator(Triple triple, StringRef processor, StringRef features)
+      : triple(std::move(triple)), processor(processor), features(features) {}
+
+  /// Gives each function the attributes.
+  Expected<std::unique_ptr<Module>>
+  translate(mlir::Operation *source, LLVMContext &context,
+            ArrayRef<std::pair<StringRef, StringRef>> attributes);
+  /// May run on several threads, for modules of different contexts.
+  std::string generate(Module &module, CodeGenFileType type) const;
+
+private:
+  std::unique_ptr<TargetMachine> createMachine() const {
+    return std::unique_ptr<TargetMachine>(target->createTargetMachine(
+        triple, processor, features, TargetOptions(), Reloc::PIC_));
+  }
+
+  Triple triple;
+  StringRef processor, features;
+  const llvm::Target *target = nullptr;
+};
+} // namespace
+
+Expected<std::unique_ptr<Module>>
+CodeGenerator::translate(mlir::Operation *source, LLVMContext &context,
+                         ArrayRef<std::pair<StringRef, StringRef>> attributes) {
   registerTargets();
   std::string problem;
-  const llvm::Target *target = TargetRegistry::lookupTarget(triple, problem);
+  target = TargetRegistry::lookupTarget(triple, problem);
   if (!target)
     return createStringError(problem);
-  std::unique_ptr<TargetMachine> machine(target->createTargetMachine(
-      triple, processor, features, TargetOptions(), Reloc::PIC_));
 
   // Translation takes the alignment of loads and stores from this.
-  source->setAttr(mlir::LLVM::LLVMDialect::getDataLayoutAttrName(),
-                  mlir::StringAttr::get(
-                      source->getContext(),
-                      machine->createDataLayout().getStringRepresentation()));
-  LLVMContext context;
+  source->setAttr(
+      mlir::LLVM::LLVMDialect::getDataLayoutAttrName(),
+      mlir::StringAttr::get(
+          source->getContext(),
+          createMachine()->createDataLayout().getStringRepresentation()));
   std::unique_ptr<Module> module =
       mlir::translateModuleToLLVMIR(source, context);
   if (!module)
@@ -158,37 +188,65 @@ static Expected<std::string> generate(mlir::Operation *source,
   module->setTargetTriple(triple);
   for (Function &function : *module)
     if (!function.isDeclaration())
-      adjust(function);
-  optimize(*module, *machine);
+      for (auto [name, value] : attributes)
+        function.addFnAttr(name, value);
+  return module;
+}
 
+std::string CodeGenerator::generate(Module &module,
+                                    CodeGenFileType type) const {
+  std::unique_ptr<TargetMachine> machine = createMachine();
+  optimize(module, *machine);
   SmallString<0> code;
   raw_svector_ostream os(code);
   legacy::PassManager codegen;
   machine->addPassesToEmitFile(codegen, os, nullptr, type);
-  codegen.run(*module);
+  codegen.run(module);
   return std::string(code);
 }
 
 Expected<std::string> buildSharedLibrary(mlir::ModuleOp source,
                                          const Processor &processor) {
-  Expected<std::string> object = generate(
-      source, getTriple(processor.architecture), processor.llvmName, "",
-      CodeGenFileType::ObjectFile, [&](Function &function) {
-        for (StringRef attribute :
-             {"prefer-vector-width", "min-legal-vector-width"})
-          function.addFnAttr(attribute, std::to_string(processor.vectorBits));
-      });
-  return object ? link(*object) : object.takeError();
+  CodeGenerator generator(getTriple(processor.architecture), processor.llvmName,
+                          "");
+  LLVMContext context;
+  std::string width = std::to_string(processor.vectorBits);
+  Expected<std::unique_ptr<Module>> whole = generator.translate(
+      source, context,
+      {{"prefer-vector-width", width}, {"min-legal-vector-width", width}});
+  if (!whole)
+    return whole.takeError();
+
+  // The count of parts does not follow the cores, so the bytes do not either.
+  constexpr size_t kFunctionsPerPart = 4, kMaxParts = 32;
+  std::vector<std::string> parts;
+  SplitModule(
+      **whole,
+      std::clamp<size_t>((*whole)->size() / kFunctionsPerPart, 1, kMaxParts),
+      [&](std::unique_ptr<Module> part) {
+        raw_string_ostream os(parts.emplace_back());
+        WriteBitcodeToFile(*part, os);
+      },
+      /*PreserveLocals=*/true, /*RoundRobin=*/true);
+  mlir::parallelForEach(source.getContext(), parts, [&](std::string &part) {
+    LLVMContext own;
+    std::unique_ptr<Module> module =
+        cantFail(parseBitcodeFile(MemoryBufferRef(part, "part"), own));
+    part = generator.generate(*module, CodeGenFileType::ObjectFile);
+  });
+  return link(parts);
 }
 
 Expected<std::string> buildPTX(mlir::Operation *source) {
   // PTX 7.8 needs a driver of release 520 or later.
-  return generate(source, Triple("nvptx64-nvidia-cuda"), "sm_80", "+ptx78",
-                  CodeGenFileType::AssemblyFile, [](Function &function) {
-                    // A table costs a load, and an indirect branch splits a
-                    // warp.
-                    function.addFnAttr("no-jump-tables", "true");
-                  });
+  CodeGenerator generator(Triple("nvptx64-nvidia-cuda"), "sm_80", "+ptx78");
+  LLVMContext context;
+  // A table costs a load, and an indirect branch splits a warp.
+  Expected<std::unique_ptr<Module>> module =
+      generator.translate(source, context, {{"no-jump-tables", "true"}});
+  if (!module)
+    return module.takeError();
+  return generator.generate(**module, CodeGenFileType::AssemblyFile);
 }
 
 } // namespace symshape

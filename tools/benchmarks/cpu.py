@@ -68,6 +68,12 @@ def check(run: Runner, module: torch.nn.Module, x: torch.Tensor) -> None:
     torch.testing.assert_close(torch.as_tensor(result), module(x), rtol=1e-4, atol=1e-4)
 
 
+def find_machine_limits(threads: int) -> tuple[float, float]:
+    """Return GFLOP/s and GB/s."""
+    peak, bandwidth = subprocess.check_output(["machine-limits", str(threads)]).split()
+    return float(peak), float(bandwidth)
+
+
 def run_compiler(source: Path, *flags: str) -> tuple[float, float]:
     """Return the seconds and the peak MiB of shape-compile."""
     command = ["shape-compile", str(source), *flags, "-o", str(source.with_suffix(".symx"))]
@@ -81,8 +87,7 @@ def run_compiler(source: Path, *flags: str) -> tuple[float, float]:
 class Benchmark:
     def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
         self.options, self.scratch = options, scratch
-        limits = subprocess.check_output(["machine-limits", str(options.threads)])
-        self.peak, self.bandwidth = map(float, limits.split())
+        self.peak, self.bandwidth = find_machine_limits(options.threads)
         print(f"{options.threads} threads: {self.peak:.0f} GFLOP/s, {self.bandwidth:.1f} GB/s")
 
     def prepare(self) -> Iterator[tuple[str, Workload, torch.nn.Module, Path]]:
@@ -182,9 +187,10 @@ class Benchmark:
             assert token.item() == llama(ids, logits_to_keep=1).logits.argmax().item()
             (taken,) = time_in_turns({"": call}).values()
             rate = (weights + per_token * past) / taken / 1e6
-            return [past, taken, rate, f"{rate / self.bandwidth:.0%}"]
+            _, bandwidth = find_machine_limits(self.options.threads)
+            return [past, taken, rate, bandwidth, f"{rate / bandwidth:.0%}"]
 
-        heads = ["Decode: cached tokens", "ms", "GB/s", "Of the bandwidth"]
+        heads = ["Decode: cached tokens", "ms", "GB/s", "Memory, GB/s", "Share"]
         print_table(heads, map(measure, [7, 130, 250]))
 
     def static(self) -> None:

@@ -39,9 +39,18 @@ def load_onnx_runtime(setup: Setup) -> Runner:
     return lambda x: session.run(None, {name: x.numpy()})[0]
 
 
+def normalize(
+    x: Any, weight: Any, bias: Any, mean: Any, variance: Any, _: float, eps: float
+) -> Any:
+    scale = weight * (variance + eps).rsqrt()
+    return x * scale[:, None, None] + (bias - mean * scale)[:, None, None], mean[:0], mean[:0]
+
+
 def import_to_iree(program: torch.export.ExportedProgram) -> Any:
     # IREE lacks some of PyTorch's operators, and its own attention does not compile for Vulkan.
-    return importlib.import_module("iree.turbine.aot").export(program.run_decompositions())
+    table = torch.export.default_decompositions()
+    table[torch.ops.aten._native_batch_norm_legit_no_training.default] = normalize
+    return importlib.import_module("iree.turbine.aot").export(program.run_decompositions(table))
 
 
 IREE_TARGETS = {
