@@ -157,10 +157,14 @@ Expr Facts::simplify(Expr expr) const {
   return hasNewSymbols ? focusOn(result)->simplify(result) : result;
 }
 
+static bool areProofsEnabled = true;
+
+void Facts::disableProofs() { areProofsEnabled = false; }
+
 bool Facts::proves(Expr condition) const {
   condition = simplify(condition);
   return condition.isTrue() ||
-         (!condition.isFalse() && focusOn(condition)->proves(condition));
+         (areProofsEnabled && !condition.isFalse() && focusOn(condition)->proves(condition));
 }
 
 Truth Facts::decide(Expr condition) const {

@@ -4,6 +4,7 @@
 #include "StatusLine.h"
 
 #include "symshape/Pipelines/Job.h"
+#include "symshape/Symbolic/Facts.h"
 
 #include "llvm/Support/WithColor.h"
 
@@ -77,6 +78,8 @@ struct Options {
         std::exit(EXIT_SUCCESS);
       }),
       cl::cat(category)};
+  cl::opt<bool> noProofs{"no-proofs", cl::Hidden, cl::desc("For testing: keep all that a proof would remove"),
+      cl::callback([](const bool &) { Facts::disableProofs(); }), cl::cat(category)};
   cl::opt<Stage> emit{
       "emit", cl::desc("Stop early, and print the IR"),
       cl::values(

@@ -1,0 +1,157 @@
+"""Seeded random programs with dynamic shapes, and sizes to run them at."""
+
+import random
+import re
+from dataclasses import dataclass, replace
+
+import torch
+
+# X and Y are earlier values, W is a weight, D and E are dimensions of X, and `<a|b>` is a choice.
+# Data is small quarters, so these give exactly the same in any order.
+EXACT = """
+    X * 0.5 + 1 ; X + Y ; X * Y.clamp(-1, 1) ; X.maximum(Y) ; X.abs() - Y ; X.relu()
+    X + torch.arange(X.shape[-1]) ; X * (X.shape[D] % 3) ; X.<tril|triu>(<0|1|-2>)
+    X.transpose(D, E) ; X.movedim(D, E) ; X.unsqueeze(D) ; X.flatten(D) ; X.flatten(0, D)
+    X.reshape(X.shape[::-1]) ; X.unflatten(D, (<2|4|5>, -1)) ; X.flip(D) ; X.roll(<1|-3>, D)
+    X[None].expand(3, *X.shape) ; X.expand_as(Y) ; X.repeat_interleave(2, D) ; X.tile(2)
+    X.unfold(D, <2|3>, <1|2>) ; X.diagonal(<0|1>, D, E) ; X.select(D, <0|-1|2>)
+    X.movedim(D, 0)[<1:|:-1|::2|1::3|:1|-3:|2:5>] ; X[..., <1:|:-2|::2|:17>]
+    X.narrow(D, X.shape[D] // 2, X.shape[D] // 3) ; X.split([1, X.shape[D] - 1], D)[1]
+    torch.cat([X, Y], D) ; torch.cat([X, -X, X * 2], D) ; torch.stack([X, Y], D)
+    F.pad(X, (<0|1|3>, <0|2|17|-1>), value=<0|1>) ; F.pad(X, (1, 2), "<reflect|replicate>")
+    X.slice_scatter(X.narrow(D, 0, 1) * 2, D, 0, 1) ; X.clone().add_(Y)
+    X.sum(D, keepdim=<True|False>) ; X + X.sum() / 64 ; X.<amax|amin>(D, keepdim=True) ; X.cumsum(D)
+    X @ Y ; X @ Y.mT ; X.mT @ Y ; X @ W[: X.shape[-1], :<1|9|70>] ; X @ W[0, : X.shape[-1]]
+    F.linear(X, W[:<33|70>, : X.shape[-1]]).relu()
+    F.conv1d(X, W[:<4|20>, : 3 * X.shape[-2]].unflatten(1, (-1, 3)), padding=<0|1>, stride=<1|2>)
+    F.conv2d(X[:, None], W[:17, :9].reshape(17, 1, 3, 3), padding=<0|1|2>, stride=<1|2>)
+    F.conv2d(X, W[:17, :9].reshape(17, 1, 3, 3), padding=1, groups=17)
+    F.max_pool1d(X, <2|3>, <1|2>) ; F.max_pool2d(X, 3, 2, 1)
+    X[torch.arange(X.shape[0]) * 7 % X.shape[0]] ; X.index_select(D, torch.tensor([2, 0]))
+    X.index_add(D, torch.arange(X.shape[D]) // 2, X)
+    checked(X, X.shape[D] <!= 16|% 3 != 2|!= 1>)
+"""
+ROUNDING = """
+    X.<tanh|sigmoid|sin>() ; F.<gelu|silu>(X) ; X.<softmax|log_softmax>(D) ; X - X.mean(D, True)
+    (X.abs() + 1).<log|sqrt|rsqrt>() ; X / (Y.abs() + 1) ; F.layer_norm(X, X.shape[-1:], eps=0.1)
+    F.scaled_dot_product_attention(X, Y, Y, is_causal=<True|False>) ; F.avg_pool1d(X, 2)
+"""
+# These take only values that no rounding has touched.
+JUMPING = """
+    torch.where(X > 0, X, Y) ; X.floor() ; X.long().float() ; X.half().float() ; (X == Y).float()
+    X.<argmax|argmin>(D).float() ; X.max(D)[0] ; X.sort(D)[0] ; X.topk(<1|3>, D)[0]
+    X[X > 0.5] ; X[X.flatten(1).sum(1) > 0] ; (X > 1).nonzero().float() ; X.unique()
+    X.gather(D, X.abs().long() % <2|X.shape[D]>) ; X.flatten()[: (X > 0).sum().item()]
+    torch.cond(X.sum() > 0, lambda x: x * 2, lambda x: x - 1, [X.contiguous()])
+"""
+KINDS = {
+    template.strip(): kind
+    for kind in (EXACT, ROUNDING, JUMPING)
+    for template in re.split(r"[;\n]", kind)
+    if template.strip()
+}
+NUM_INPUTS = 3
+EXAMPLE = (7, 13)
+EDGES = [0, 0, 1, 1, 1, 2, 3, 5, 6, 7, 8, 12, 15, 16, 17, 31, 32, 33, 48, 49, 64, 65]
+MAX_ELEMENTS = 50_000
+WEIGHT = torch.randint(-2, 3, (70, 70), generator=torch.Generator().manual_seed(0)) / 2
+
+
+def checked(x, condition):
+    torch._check(condition)
+    return x + 1
+
+
+def evaluate(step, values):
+    names = {f"v{number}": value for number, value in enumerate(values)}
+    weight = WEIGHT.to(values[0].dtype)
+    return eval(step, {"torch": torch, "F": torch.nn.functional, "checked": checked, "W": weight}, names)
+
+
+def get_operands(step):
+    return [int(number) for number in re.findall(r"\bv(\d+)", step)]
+
+
+@dataclass(frozen=True)
+class Program:
+    """Step k defines the value `v{NUM_INPUTS + k}`, or is None."""
+
+    width: int
+    steps: tuple
+    outputs: tuple
+
+    def make_inputs(self, rows, columns):
+        generator = torch.Generator().manual_seed(rows * 1000 + columns)
+        shapes = [(rows, columns, self.width), (columns, self.width), (rows, 1, columns)]
+        return tuple(torch.randint(-8, 9, shape, generator=generator) / 4 for shape in shapes)
+
+    def __call__(self, *inputs):
+        values = list(inputs)
+        for step in self.steps:
+            values.append(step and evaluate(step, values))
+        return tuple(values[number] for number in self.outputs)
+
+    def __str__(self):
+        lines = [f"v{k} = {step}" for k, step in enumerate(self.steps, NUM_INPUTS) if step]
+        returned = ", ".join(f"v{number}" for number in self.outputs)
+        return "\n".join([f"# width {self.width}", *lines, f"return {returned}"])
+
+    def prune(self):
+        live, steps = set(self.outputs), list(self.steps)
+        for position in reversed(range(len(steps))):
+            if position + NUM_INPUTS in live:
+                live.update(get_operands(steps[position]))
+            else:
+                steps[position] = None
+        return replace(self, steps=tuple(steps))
+
+    def list_smaller(self):
+        """Programs with an earlier output, or with a step that only passes on an operand."""
+        for number in range(NUM_INPUTS, max(self.outputs) + 1):
+            if self.steps[number - NUM_INPUTS] and self.outputs != (number,):
+                yield replace(self, outputs=(number,)).prune()
+        for position, step in enumerate(self.steps):
+            for operand in get_operands(step or ""):
+                if step != f"v{operand}":
+                    steps = (*self.steps[:position], f"v{operand}", *self.steps[position + 1 :])
+                    yield replace(self, steps=steps).prune()
+
+
+def draw_step(rng, template, values):
+    recent = max(0, len(values) - 1 - int(rng.expovariate(0.7)))
+    step = re.sub(r"<(.*?)>", lambda m: rng.choice(m[1].split("|")), template)
+    words = {"X": f"v{recent}", "Y": f"v{rng.randrange(len(values))}"}
+    words |= {name: str(rng.randrange(values[recent].dim())) for name in "DE"}
+    return re.sub(r"\b[XYDE]\b", lambda m: words[m[0]], step)
+
+
+def draw_program(rng: random.Random):
+    program = Program(rng.choice([1, 4, 6, 20, 64]), (), ())
+    # A step that works at two sizes seldom works by chance.
+    traces = [list(program.make_inputs(*sizes)) for sizes in (EXAMPLE, (5, 9))]
+    steps, rounded, length = [], set(), rng.randint(2, 10)
+    while len(steps) < length:
+        template = rng.choice(list(KINDS))
+        step = draw_step(rng, template, traces[0])
+        has_rounded = not rounded.isdisjoint(get_operands(step))
+        if has_rounded and KINDS[template] is JUMPING:
+            continue
+        try:
+            results = [evaluate(step, values) for values in traces]
+        except (RuntimeError, IndexError, ValueError, NotImplementedError):
+            continue
+        if all(0 < x.numel() < MAX_ELEMENTS and 0 < x.dim() < 6 and x.abs().max() < 500 for x in results):
+            if has_rounded or KINDS[template] is ROUNDING:
+                rounded.add(len(traces[0]))
+            steps.append(step)
+            for values, result in zip(traces, results, strict=True):
+                values.append(result)
+    last = NUM_INPUTS + length - 1
+    outputs = {last, rng.randint(NUM_INPUTS, last)}
+    return replace(program, steps=tuple(steps), outputs=tuple(sorted(outputs))).prune()
+
+
+def draw_sizes(rng: random.Random):
+    """The example, edges of tiles, and at last one that grows again."""
+    pairs = [(rng.choice(EDGES[:14]), rng.choice(EDGES)) for _ in range(6)]
+    return [EXAMPLE, *(pair[:: rng.choice([1, -1])] for pair in pairs), (1, 1), (9, 35)]
