@@ -44,6 +44,7 @@ private:
   ModuleOp module;
   const ImportOptions &options;
   NamedGlobals globals;
+  llvm::json::Value nesting = nullptr;
   /// By the symbol of the global.
   llvm::MapVector<StringAttr, State> states;
 };
@@ -103,13 +104,12 @@ FailureOr<func::FuncOp> ModelImporter::import(llvm::MemoryBuffer &file,
   if (failed(checkOperators(program->graph, module.getContext())))
     return failure();
 
-  // Versions that differ in their nesting can only be called flat.
-  auto nesting = StringAttr::get(module.getContext(),
-                                 llvm::formatv("{0}", program->signature));
-  if (module.getBody()->empty())
-    module->setAttr(kSignatureAttr, nesting);
-  else if (module->getAttr(kSignatureAttr) != nesting)
-    module->removeAttr(kSignatureAttr);
+  nesting = module.getBody()->empty()
+                ? program->signature
+                : pt2::mergeSignatures(nesting, program->signature);
+  module->setAttr(
+      kSignatureAttr,
+      StringAttr::get(module.getContext(), llvm::formatv("{0}", nesting)));
 
   TensorBuilder builder(loc);
   builder.builder.setInsertionPointToEnd(module.getBody());

@@ -282,16 +282,35 @@ static json::Value describeSignature(const json::Value &graph,
   };
   json::Array inputs = getLeaves("inputs", program.inputSpecs),
               outputs = getLeaves("outputs", program.outputSpecs), returned;
-  for (auto [number, output] : enumerate(outputs))
-    if (auto input = find(inputs, output); input != inputs.end())
-      returned.push_back({number, input - inputs.begin()});
+  for (auto [number, output] : enumerate(outputs)) {
+    if (describeLeaf(output) == "tensor") {
+      if (auto input = find(inputs, output); input != inputs.end())
+        returned.push_back({number, input - inputs.begin()});
+      output = "tensor";
+    } else if (!output.getAsObject()->get("as_none")) {
+      // What is a constant in one version may be computed in another.
+      output = "number";
+    }
+  }
   return json::Object{
       {"names", lookup(signature, {"forward_arg_names"})},
       {"in_spec", lookup(signature, {"in_spec"})},
       {"out_spec", lookup(signature, {"out_spec"})},
       {"inputs", json::Array(map_to_vector(inputs, describeLeaf))},
-      {"outputs", json::Array(map_to_vector(outputs, describeLeaf))},
+      {"outputs", std::move(outputs)},
       {"returned", std::move(returned)}};
+}
+
+json::Value mergeSignatures(json::Value lhs, json::Value rhs) {
+  if (lhs.getAsNull())
+    return nullptr;
+  json::Array &left = *lhs.getAsObject()->getArray("returned"),
+              &right = *rhs.getAsObject()->getArray("returned");
+  left = right =
+      json::Array(make_filter_range(left, [&](const json::Value &pair) {
+        return is_contained(right, pair);
+      }));
+  return lhs == rhs ? lhs : nullptr;
 }
 
 static bool readModel(const json::Value &json, Program &program,

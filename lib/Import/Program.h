@@ -109,6 +109,10 @@ struct Program {
 
 llvm::Expected<Program> readProgram(const Archive &archive);
 
+/// What holds of two versions. Null if they differ in their nesting, so that
+/// they can only be called with flat lists.
+llvm::json::Value mergeSignatures(llvm::json::Value lhs, llvm::json::Value rhs);
+
 } // namespace symshape::pt2
 
 #endif // SYMSHAPE_LIB_IMPORT_PROGRAM_H

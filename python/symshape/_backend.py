@@ -94,14 +94,17 @@ class Program(torch.nn.Module):
         for number in self.passed:
             value, example = values[number], self.examples[number]
             is_size = isinstance(example, torch.SymInt)
-            examples.append(example.node.hint if is_size else value)
+            examples.append(example.node.hint if is_size else _export.prepare(value))
+            if isinstance(examples[-1], _jagged.Jagged):
+                shapes.append(examples[-1].get_dynamic_shapes())
+                continue
             dims = [
                 Dim.AUTO if isinstance(size, torch.SymInt) else None
                 for size in getattr(example, "shape", ())
             ]
             shapes.append(Dim.AUTO if is_size else dims if isinstance(value, Tensor) else None)
         with torch._guards.tracing(None):
-            return _export.export(self, examples, None, (tuple(shapes),) if shapes else None)
+            return _export.export(self, tuple(examples), {}, (tuple(shapes),) if shapes else None)
 
     def forward(self, *inputs: Any) -> Any:
         values = dict(zip(self.passed, inputs, strict=True))

@@ -4,7 +4,7 @@ import os
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack
 
@@ -44,18 +44,26 @@ def is_mlir(text: str) -> bool:
     return "{" in text and not os.path.exists(text)  # noqa: PTH110, since Path refuses long names
 
 
-def make_source(program: Program, examples: Any, scratch: Path) -> tuple[bytes, bytes | None]:
-    """Return a path, or a name and contents."""
+def make_sources(program: Any, examples: Any, folder: Path) -> Iterator[tuple[bytes, bytes | None]]:
+    """Give paths, or names and contents. Messages call a version by the name of its file."""
     if isinstance(program, str) and is_mlir(program):
-        return b"<text>", program.encode()
-    if isinstance(program, str | os.PathLike):
-        return os.fsencode(Path(program).absolute()), None
-    if not callable(program) and not is_exported(program):
-        raise TypeError(f"cannot compile a {type(program).__name__}")
-    from symshape import _export
+        yield b"<text>", program.encode()
+    elif isinstance(program, str | os.PathLike):
+        yield os.fsencode(Path(program).absolute()), None
+    elif is_exported(program) or callable(program):
+        from symshape import _export, _versions
 
-    _export.save(_export.export(program, **examples) if needs_export(program) else program, scratch)
-    return os.fsencode(scratch), None
+        folder.mkdir()
+        versions = (
+            {folder.name: program}
+            if is_exported(program)
+            else _versions.export_versions(program, **examples)
+        )
+        for name, version in versions.items():
+            _export.save(version, folder / name)
+            yield os.fsencode(folder / name), None
+    else:
+        raise TypeError(f"cannot compile a {type(program).__name__}")
 
 
 def is_exported(program: Any) -> bool:
@@ -97,8 +105,9 @@ def compile_to_file(
 
     with tempfile.TemporaryDirectory() as scratch:
         sources = [
-            make_source(each, examples, Path(scratch, f"program{number}.pt2"))
+            source
             for number, each in enumerate(programs)
+            for source in make_sources(each, examples, Path(scratch, f"program {number}"))
         ]
         derive_guards = bool(options.get("derive_guards"))
         path = os.fsencode(Path(output).absolute())

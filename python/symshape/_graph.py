@@ -87,14 +87,12 @@ class Split:
         graph = fx.Graph()
         copies: dict[fx.Node, fx.Node] = {}
         graph.graph_copy(module.graph, copies)
-        graph.output(
-            tuple(
-                graph.call_method("permute", (copies[node], order)) if order else copies[node]
-                for node, order in zip(
-                    self.computed, map(self.get_order, self.computed), strict=True
-                )
-            )
-        )
+        results = [copies[node] for node in self.computed]
+        for number, order in enumerate(map(self.get_order, self.computed)):
+            if order:
+                results[number] = graph.call_method("permute", (results[number], order))
+        # PyTorch cannot save a program with no result.
+        graph.output(tuple(results) or (None,))
         self.inner = fx.GraphModule(module, graph)
 
     def is_replayed(self, node: fx.Node) -> bool:

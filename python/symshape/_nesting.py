@@ -129,7 +129,7 @@ class Nesting:
 
         # The runtime returns every output but None.
         computed = [leaf for leaf in self.outputs if leaf != {"as_none": True}]
-        self.numbers = [number for number, leaf in enumerate(computed) if leaf != "tensor"]
+        self.numbers = [number for number, leaf in enumerate(computed) if leaf == "number"]
         self.takes_flat = self.is_flat(positional, self.inputs) and not (
             named.children or self.returned
         )

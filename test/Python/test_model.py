@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.export import Dim
 from torch.testing import assert_close
@@ -45,11 +46,52 @@ def test_a_batch_of_one_is_an_example_and_an_input(layer, model):
         model(torch.ones(2, 7))
 
 
-def test_a_branch_on_size_one_is_guarded():
-    model = symshape.compile(lambda x: x + 1 if x.shape[0] == 1 else x - 1, (torch.ones(3),))
-    assert model(torch.ones(2)).tolist() == [0, 0]
-    with pytest.raises(RefusedError, match="!= 1"):
+def branch(x, y):
+    rows, columns = x.shape
+    x = x + 1 if rows == 1 else x - 1
+    if columns == 0:
+        return y, rows
+    return F.scaled_dot_product_attention(x, x, x, is_causal=columns > 1 and True).sum(1) + y, rows
+
+
+@pytest.mark.parametrize("example", [(3, 4), (1, 4), (1, 1)])
+@pytest.mark.parametrize("names", [False, True])
+def test_branches_on_sizes_zero_and_one_become_versions(example, names):
+    rows, columns = Dim("rows"), Dim("columns")
+    shapes = {"dynamic_shapes": ({0: rows, 1: columns}, {0: rows})} if names else {}
+    model = symshape.compile(branch, (torch.ones(example), torch.ones(example[0])), **shapes)
+    for sizes in ((1, 1), (1, 5), (6, 1), (2, 2), (3, 0)):
+        inputs = torch.randn(sizes), torch.randn(sizes[0])
+        assert_close(model(*inputs), branch(*inputs))
+
+
+def test_other_branches_are_guards():
+    model = symshape.compile(lambda x: x + 1 if x.shape[0] > 4 else x - 1, (torch.ones(6),))
+    assert model(torch.ones(5)).tolist() == [2] * 5
+    with pytest.raises(RefusedError, match=">= 5"):
         model(torch.ones(1))
+
+
+def test_named_sizes_are_tied():
+    def function(x, y):
+        return x.sum() + y.sum()
+
+    n = Dim("n", min=2)
+    shapes = ({0: 2 * n}, {0: n + 1})
+    model = symshape.compile(function, (torch.ones(6), torch.ones(4)), dynamic_shapes=shapes)
+    assert model(torch.ones(10), torch.ones(6)) == 16
+    for sizes in ((10, 7), (11, 6), (2, 2)):
+        with pytest.raises(RefusedError):
+            model(*map(torch.ones, sizes))
+    for wrong, message in [
+        (shapes, "disagree on"),
+        (shapes[:1], "an entry for each of"),
+        (({1: n}, None), "names dimension 1"),
+        (({0: Dim("m", max=5)}, None), "is outside"),
+        (({0: "n"}, None), "is not a Dim"),
+    ]:
+        with pytest.raises((RuntimeError, ValueError), match=message):
+            symshape.compile(function, (torch.ones(6), torch.ones(5)), dynamic_shapes=wrong)
 
 
 def test_dynamic_shapes_are_those_of_export(layer):
