@@ -99,7 +99,7 @@ class Program(torch.nn.Module):
                 shapes.append(examples[-1].get_dynamic_shapes())
                 continue
             dims = [
-                Dim.AUTO if isinstance(size, torch.SymInt) else None
+                Dim.AUTO if isinstance(size, torch.SymInt) else Dim.STATIC
                 for size in getattr(example, "shape", ())
             ]
             shapes.append(Dim.AUTO if is_size else dims if isinstance(value, Tensor) else None)

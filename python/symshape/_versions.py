@@ -123,7 +123,7 @@ class Exporter:
 
         def make_hint(place: Place) -> Any:
             if place in fixed:
-                return None
+                return Dim.STATIC
             dim = self.dims[place]
             may_be_fixed = sizes[place] < 2 or getattr(dim, "type", None) == _DimHintType.AUTO
             return (Dim.AUTO if may_be_fixed else Dim.DYNAMIC)(*get_bounds(dim))
@@ -190,12 +190,13 @@ class Version:
             }
         # Nothing shows which of the sizes that were fixed are tied, but for a name or a position.
         groups: dict[Any, list[Place]] = {}
-        for place, expr in self.exprs.items():
-            if expr in (0, 1):
+        for place, size in self.sizes.items():
+            if size < 2:
                 name = getattr(self.exporter.dims[place], "__name__", place[1])
-                groups.setdefault((name, expr), []).append(place)
+                groups.setdefault((name, size), []).append(place)
         for group in groups.values():
-            yield {value: self.sizes | dict.fromkeys(group, value) for value in (2, 1, 0)}
+            if any(self.exprs[place].is_number for place in group):
+                yield {value: self.sizes | dict.fromkeys(group, value) for value in (2, 1, 0)}
 
 
 @contextlib.contextmanager
