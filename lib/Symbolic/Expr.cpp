@@ -41,7 +41,9 @@ ExprContext::Key::Key(ExprKind kind, ArrayRef<Expr> operands,
     mix(operand.getId());
   for (const auto &[coefficient, monomial] : terms) {
     mix(monomial.getId());
-    mix(fitsInt64(coefficient) ? static_cast<int64_t>(coefficient) : 0);
+    mix(fitsInt64(coefficient)
+            ? static_cast<uint64_t>(static_cast<int64_t>(coefficient))
+            : size_t{hash_value(coefficient)});
   }
   hash = state >> 32;
 }

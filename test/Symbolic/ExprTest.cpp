@@ -38,6 +38,11 @@ TEST_F(ExprTest, ConstantsDoNotOverflow) {
   EXPECT_EQ(floorDiv(huge, INT64_MAX).asInt64(), INT64_MAX);
 }
 
+TEST_F(ExprTest, HugeCoefficientsDoNotCollide) {
+  EXPECT_NE(parse("2**40 * 2**40 * a").getStorage()->hash,
+            parse("2**40 * 2**41 * a").getStorage()->hash);
+}
+
 TEST_F(ExprTest, PrintsAsPython) {
   EXPECT_EQ(parse("-n + 8").str(), "8 - n");
   EXPECT_EQ(parse("128 - n >= 0").str(), "n <= 128");
