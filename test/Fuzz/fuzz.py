@@ -26,7 +26,10 @@ def seed_expression() -> Iterator[bytes]:
 
 
 def seed_graph() -> Iterator[bytes]:
+    import torch
+
     from test_conformance import NAMES, get_fixture
+    from test_operators import FAMILIES, export_family
 
     def drop_metadata(item: dict[str, object]) -> dict[str, object]:
         return {key: value for key, value in item.items() if key != "metadata"}
@@ -34,8 +37,12 @@ def seed_graph() -> Iterator[bytes]:
     def describe(name: str, data: bytes) -> object:
         return json.loads(data, object_hook=drop_metadata) if name.endswith(".json") else len(data)
 
-    for name in NAMES:
-        with zipfile.ZipFile(get_fixture(name) / "model.pt2") as archive:
+    files: list[Path | io.BytesIO] = [get_fixture(name) / "model.pt2" for name in NAMES]
+    for name in FAMILIES:
+        files.append(io.BytesIO())
+        torch.export.save(export_family(name), files[-1])
+    for file in files:
+        with zipfile.ZipFile(file) as archive:
             entries = {each: describe(each, archive.read(each)) for each in archive.namelist()}
         yield json.dumps(entries, separators=(",", ":")).encode()
 
