@@ -120,6 +120,13 @@ llvm::Error Packager::takePTX(gpu::GPUModuleOp code, json::Object &entry) {
   return llvm::Error::success();
 }
 
+/// Upstream's `getSizeInBytes` knows no structs.
+int64_t getSizeInBytes(Type type) {
+  if (auto wrapper = dyn_cast<spirv::StructType>(type))
+    type = wrapper.getElementType(0);
+  return *cast<spirv::SPIRVType>(type).getSizeInBytes();
+}
+
 llvm::Error Packager::takeSPIRV(spirv::ModuleOp code, json::Object &entry) {
   SmallVector<uint32_t> words;
   if (failed(spirv::serialize(code, words)))
@@ -127,6 +134,14 @@ llvm::Error Packager::takeSPIRV(spirv::ModuleOp code, json::Object &entry) {
                                    *code.getName());
   entry["spirv"] = writer.addSection(owned.emplace_back(
       reinterpret_cast<const char *>(words.data()), words.size_in_bytes()));
+  for (auto mode : code.getOps<spirv::ExecutionModeOp>())
+    if (mode.getExecutionMode() == spirv::ExecutionMode::LocalSize)
+      entry["threads"] = cast<IntegerAttr>(mode.getValues()[0]).getInt();
+  int64_t bytes = 0;
+  for (auto variable : code.getOps<spirv::GlobalVariableOp>())
+    if (variable.storageClass() == spirv::StorageClass::Workgroup)
+      bytes += getSizeInBytes(cast<spirv::PointerType>(variable.getType()).getPointeeType());
+  entry["shared_bytes"] = bytes;
   return llvm::Error::success();
 }
 

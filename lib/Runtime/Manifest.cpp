@@ -149,9 +149,12 @@ Manifest::Manifest(const MappedFile &file) try {
     return Check{entry.at("reason"), entry.at("condition"),
                  entry.at("subjects"), entry.at("chooses")};
   });
+  auto readWorkgroup = [](const json &entry) {
+    return Workgroup{entry.value("threads", 0U), entry.value("shared_bytes", 0U)};
+  };
   auto readVariant = [&](const json &entry) {
     return Variant{entry.at("matrix_size"), entry.at("subgroup_size"),
-                   readSection(entry.at("spirv"))};
+                   readSection(entry.at("spirv")), readWorkgroup(entry)};
   };
   kernels = readEach(root.at("kernels"), [&](const json &entry) {
     auto readCode = [&](const char *key) {
@@ -162,8 +165,7 @@ Manifest::Manifest(const MappedFile &file) try {
                   readCode("spirv"),
                   readEach(entry.value("variants", json::array()), readVariant),
                   readCode("ptx"),
-                  entry.value("threads", 0U)};
-  });
+                  readWorkgroup(entry)}; });
 } catch (const json::exception &error) {
   throw std::runtime_error(file.getPath() + " is damaged: " + error.what());
 }

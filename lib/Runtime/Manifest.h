@@ -95,10 +95,16 @@ struct OperatorCall {
   std::vector<TensorType> results;
 };
 
+/// What a GPU kernel needs for each group of its threads.
+struct Workgroup {
+  uint32_t threads = 0, sharedBytes = 0;
+};
+
 /// A form of a kernel for devices with cooperative matrices of this size.
 struct Variant {
   uint32_t matrixSize, subgroupSize;
   std::string_view spirv;
+  Workgroup workgroup;
 };
 
 struct Kernel {
@@ -107,8 +113,7 @@ struct Kernel {
   /// Best first.
   std::vector<Variant> variants;
   std::string_view ptx;
-  /// The size of a CUDA block.
-  unsigned threads = 0;
+  Workgroup workgroup;
 };
 
 /// Refers to the bytes of the file that it was read from.

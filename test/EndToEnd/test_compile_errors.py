@@ -33,7 +33,7 @@ def test_lists_all_unsupported_operators(tmp_path):
     [
         (lambda x: F.dropout(x, training=True), "eval mode"),
         (lambda x: F.scaled_dot_product_attention(x, x, x, dropout_p=0.5), "eval mode"),
-        (lambda x: x[torch.tensor(True)], "be a mask with dimensions"),
+        (lambda x: torch.ops.aten.index(x, [x.sum() > 0]), "be a mask with dimensions"),
         (
             lambda x: x + torch.ops.aten.sym_storage_offset(x[x.sum().long().item() :]),
             "layout of a view",

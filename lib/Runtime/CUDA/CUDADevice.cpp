@@ -161,7 +161,7 @@ struct LoadedKernel {
 
 LoadedKernel::LoadedKernel(const PrimaryContext &context, const Card &card,
                            const Kernel &kernel)
-    : module(context), threads(kernel.threads) {
+    : module(context), threads(kernel.workgroup.threads) {
   Scope scope(context);
   std::array<char, 2048> log{};
   int options[] = {cuda::kErrorLog, cuda::kErrorLogBytes};

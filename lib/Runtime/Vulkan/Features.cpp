@@ -27,6 +27,16 @@ std::string getName(const raii::PhysicalDevice &device) {
   return device.getProperties().deviceName.data();
 }
 
+/// The name of a limit of the device that the workgroup exceeds, or null.
+static const char *findExceededLimit(const raii::PhysicalDevice &device, Workgroup workgroup) {
+  vk::PhysicalDeviceLimits limits = device.getProperties().limits;
+  if (workgroup.threads > std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]))
+    return "large enough workgroups (maxComputeWorkGroupInvocations)";
+  if (workgroup.sharedBytes > limits.maxComputeSharedMemorySize)
+    return "enough workgroup memory (maxComputeSharedMemorySize)";
+  return nullptr;
+}
+
 /// Turns on the features that the kernels declare. Returns the name of one that
 /// the device lacks, or null.
 const char *Selection::enableFeatures(const raii::PhysicalDevice &device,
@@ -78,6 +88,8 @@ const char *Selection::enableFeatures(const raii::PhysicalDevice &device,
   // A module starts with five words of header, and then its capabilities.
   constexpr uint32_t kOpCapability = 0x00020011;
   for (const Kernel &kernel : manifest.kernels) {
+    if (const char *limit = findExceededLimit(device, kernel.workgroup))
+      return limit;
     const auto *words = reinterpret_cast<const uint32_t *>(kernel.spirv.data());
     for (size_t at = 5;
          at + 1 < kernel.spirv.size() / 4 && words[at] == kOpCapability;
@@ -141,7 +153,7 @@ void Selection::chooseVariants(const Instance &instance,
                                const raii::PhysicalDevice &device,
                                const Manifest &manifest) {
   for (const Kernel &kernel : manifest.kernels)
-    kernels.push_back({0, 0, kernel.spirv});
+    kernels.push_back({0, 0, kernel.spirv, kernel.workgroup});
   if (std::all_of(manifest.kernels.begin(), manifest.kernels.end(),
                   [](const Kernel &kernel) { return kernel.variants.empty(); }))
     return;
@@ -154,14 +166,13 @@ void Selection::chooseVariants(const Instance &instance,
                                     vk::PhysicalDeviceVulkan13Properties>()
                     .get<vk::PhysicalDeviceVulkan13Properties>();
   auto runs = [&](const Variant &variant) {
-    constexpr uint32_t kWorkgroupSize = 256;
-    return (limits.requiredSubgroupSizeStages &
+    return !findExceededLimit(device, variant.workgroup) && (limits.requiredSubgroupSizeStages &
             vk::ShaderStageFlagBits::eCompute) &&
            variant.subgroupSize >= limits.minSubgroupSize &&
            variant.subgroupSize <= limits.maxSubgroupSize &&
            variant.subgroupSize *
                    uint64_t{limits.maxComputeWorkgroupSubgroups} >=
-               kWorkgroupSize &&
+               variant.workgroup.threads &&
            std::any_of(offered.begin(), offered.end(),
                        [&](const MatrixProperties &each) {
                          return each.is(variant.matrixSize);

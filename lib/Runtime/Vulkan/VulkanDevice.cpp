@@ -168,13 +168,15 @@ raii::DeviceMemory VulkanDevice::allocateMemory(vk::MemoryRequirements needs,
   vk::MemoryPropertyFlags wanted =
       needed | (visibility == Visibility::Shared ? Flag::eHostCached
                                                  : Flag::eDeviceLocal);
+  // Using these takes features that are not enabled.
+  vk::MemoryPropertyFlags barred = Flag::eProtected | Flag::eDeviceCoherentAMD;
   vk::PhysicalDeviceMemoryProperties memory = physical.getMemoryProperties();
   vk::MemoryAllocateFlagsInfo addressed(
       vk::MemoryAllocateFlagBits::eDeviceAddress);
   for (vk::MemoryPropertyFlags flags : {wanted, needed}) {
     for (uint32_t type = 0; type < memory.memoryTypeCount; ++type) {
       if (!(needs.memoryTypeBits >> type & 1) ||
-          (memory.memoryTypes[type].propertyFlags & flags) != flags)
+          (memory.memoryTypes[type].propertyFlags & (flags | barred)) != flags)
         continue;
       // The part of a device's memory that the host can reach may be small.
       try {
