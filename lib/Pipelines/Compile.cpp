@@ -140,7 +140,8 @@ llvm::Error Packager::takeSPIRV(spirv::ModuleOp code, json::Object &entry) {
   int64_t bytes = 0;
   for (auto variable : code.getOps<spirv::GlobalVariableOp>())
     if (variable.storageClass() == spirv::StorageClass::Workgroup)
-      bytes += getSizeInBytes(cast<spirv::PointerType>(variable.getType()).getPointeeType());
+      bytes += getSizeInBytes(
+          cast<spirv::PointerType>(variable.getType()).getPointeeType());
   entry["shared_bytes"] = bytes;
   return llvm::Error::success();
 }

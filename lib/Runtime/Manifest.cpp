@@ -150,7 +150,8 @@ Manifest::Manifest(const MappedFile &file) try {
                  entry.at("subjects"), entry.at("chooses")};
   });
   auto readWorkgroup = [](const json &entry) {
-    return Workgroup{entry.value("threads", 0U), entry.value("shared_bytes", 0U)};
+    return Workgroup{entry.value("threads", 0U),
+                     entry.value("shared_bytes", 0U)};
   };
   auto readVariant = [&](const json &entry) {
     return Variant{entry.at("matrix_size"), entry.at("subgroup_size"),
@@ -165,7 +166,8 @@ Manifest::Manifest(const MappedFile &file) try {
                   readCode("spirv"),
                   readEach(entry.value("variants", json::array()), readVariant),
                   readCode("ptx"),
-                  readWorkgroup(entry)}; });
+                  readWorkgroup(entry)};
+  });
 } catch (const json::exception &error) {
   throw std::runtime_error(file.getPath() + " is damaged: " + error.what());
 }

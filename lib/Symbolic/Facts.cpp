@@ -163,8 +163,8 @@ void Facts::disableProofs() { areProofsEnabled = false; }
 
 bool Facts::proves(Expr condition) const {
   condition = simplify(condition);
-  return condition.isTrue() ||
-         (areProofsEnabled && !condition.isFalse() && focusOn(condition)->proves(condition));
+  return condition.isTrue() || (areProofsEnabled && !condition.isFalse() &&
+                                focusOn(condition)->proves(condition));
 }
 
 Truth Facts::decide(Expr condition) const {

@@ -188,14 +188,14 @@ class Version:
                 }
                 for value in ((2, 1, 0) if has_guard else (2, 1))
             }
-        # Nothing shows which of the sizes that were fixed are tied, but for a name or a position.
+        # Nothing shows which of the sizes 0 and 1 are tied, but for a name or a position.
         groups: dict[Any, list[Place]] = {}
         for place, size in self.sizes.items():
             if size < 2:
                 name = getattr(self.exporter.dims[place], "__name__", place[1])
                 groups.setdefault((name, size), []).append(place)
         for group in groups.values():
-            if any(self.exprs[place].is_number for place in group):
+            if len(group) > 1 or self.exprs[group[0]].is_number:
                 yield {value: self.sizes | dict.fromkeys(group, value) for value in (2, 1, 0)}
 
 

@@ -96,7 +96,10 @@ def compare_at(program, model, sizes, expected):
 def save(program, path):
     """Return whether PyTorch can export the program."""
     try:
-        with shape_config.patch(backed_size_oblivious=True), contextlib.redirect_stderr(io.StringIO()):
+        with (
+            shape_config.patch(backed_size_oblivious=True),
+            contextlib.redirect_stderr(io.StringIO()),
+        ):
             torch.export.save(export(program, program.make_inputs(*EXAMPLE), DYNAMIC), path)
     except Exception:
         return False
@@ -117,7 +120,10 @@ def compare(program, all_sizes, configurations):
                 if result.returncode != 0:
                     raise Mismatch(f"compiler status {result.returncode}", result.stderr[:600])
                 model = symshape.load(compiled, threads=3)
-                counts.update(compare_at(program, model, *case) for case in zip(all_sizes, expected, strict=True))
+                counts.update(
+                    compare_at(program, model, *case)
+                    for case in zip(all_sizes, expected, strict=True)
+                )
             except Mismatch as mismatch:
                 raise Mismatch(*mismatch.args, flags) from None
     return counts + collections.Counter(["programs"])
@@ -137,7 +143,9 @@ def check_seed(seed, targets):
     rng = random.Random(seed)
     program, all_sizes = draw_program(rng), draw_sizes(rng)
     guards = ["--derive-guards"] if seed % 3 else []
-    configurations = [[*target, *guards, *proofs] for target in targets for proofs in ([], ["--no-proofs"])]
+    configurations = [
+        [*target, *guards, *proofs] for target in targets for proofs in ([], ["--no-proofs"])
+    ]
     try:
         return compare(program, all_sizes, configurations)
     except Mismatch as mismatch:
@@ -169,7 +177,9 @@ def main():
     while seed < end:
         # A child does the work, so that a crash costs one seed. PyTorch's caches also grow.
         seeds, (ours, theirs) = range(seed, min(seed + 200, end)), multiprocessing.Pipe()
-        child = multiprocessing.Process(target=work, args=(seeds, [TARGETS[name] for name in options.targets], theirs))
+        child = multiprocessing.Process(
+            target=work, args=(seeds, [TARGETS[name] for name in options.targets], theirs)
+        )
         child.start()
         theirs.close()
         with contextlib.suppress(EOFError):

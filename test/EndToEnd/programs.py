@@ -65,7 +65,9 @@ def checked(x, condition):
 def evaluate(step, values):
     names = {f"v{number}": value for number, value in enumerate(values)}
     weight = WEIGHT.to(values[0].dtype)
-    return eval(step, {"torch": torch, "F": torch.nn.functional, "checked": checked, "W": weight}, names)
+    return eval(
+        step, {"torch": torch, "F": torch.nn.functional, "checked": checked, "W": weight}, names
+    )
 
 
 def get_operands(step):
@@ -140,7 +142,10 @@ def draw_program(rng: random.Random):
             results = [evaluate(step, values) for values in traces]
         except (RuntimeError, IndexError, ValueError, NotImplementedError):
             continue
-        if all(0 < x.numel() < MAX_ELEMENTS and 0 < x.dim() < 6 and x.abs().max() < 500 for x in results):
+        if all(
+            0 < x.numel() < MAX_ELEMENTS and 0 < x.dim() < 6 and x.abs().max() < 500
+            for x in results
+        ):
             if has_rounded or KINDS[template] is ROUNDING:
                 rounded.add(len(traces[0]))
             steps.append(step)

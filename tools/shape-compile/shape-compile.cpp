@@ -78,8 +78,11 @@ struct Options {
         std::exit(EXIT_SUCCESS);
       }),
       cl::cat(category)};
-  cl::opt<bool> noProofs{"no-proofs", cl::Hidden, cl::desc("For testing: keep all that a proof would remove"),
-      cl::callback([](const bool &) { Facts::disableProofs(); }), cl::cat(category)};
+  cl::opt<bool> noProofs{
+      "no-proofs", cl::Hidden,
+      cl::desc("For testing: keep all that a proof would remove"),
+      cl::callback([](const bool &) { Facts::disableProofs(); }),
+      cl::cat(category)};
   cl::opt<Stage> emit{
       "emit", cl::desc("Stop early, and print the IR"),
       cl::values(

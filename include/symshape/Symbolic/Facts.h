@@ -41,7 +41,7 @@ public:
   /// A number that is proved to divide the expression; 0 if that is always 0.
   BigInt getKnownDivisor(Expr expr) const;
 
-/// Leaves `proves` only what `simplify` settles, in the whole process. No
+  /// Leaves `proves` only what `simplify` settles, in the whole process. No
   /// result may depend on a proof, and tests use this to show it.
   static void disableProofs();
 

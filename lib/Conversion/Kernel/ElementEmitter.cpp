@@ -93,8 +93,9 @@ void ElementEmitter::storeMatmul(Value sum) {
 void ElementEmitter::storeUpdate(ScatterOp op, const Shape &index) {
   Expr size = indexing.getShape(op)[op.getDim()];
   Value sides[] = {emit({op.getIndices(), index}), toData(build(size))};
-  Value position = sides[0];
   matchLanes(builder(), builder().getLoc(), sides);
+  // Recent lavapipes do a uniform load even in a branch that no thread takes.
+  Value position = arith::MinUIOp::create(builder(), sides[0], sides[1]);
   where(arith::CmpIOp::create(builder(), arith::CmpIPredicate::ult, sides[0],
                               sides[1]),
         [&] {

@@ -71,7 +71,9 @@ $End:
 }
 )";
 
-Kernel getCopyKernel() { return {"symshape_copy", "", {}, {}, kPTX, {kThreads}}; }
+Kernel getCopyKernel() {
+  return {"symshape_copy", "", {}, {}, kPTX, {kThreads}};
+}
 
 std::vector<int64_t> describeCopy(const View &view, abi::Address dense,
                                   bool isReading) {

@@ -28,9 +28,11 @@ std::string getName(const raii::PhysicalDevice &device) {
 }
 
 /// The name of a limit of the device that the workgroup exceeds, or null.
-static const char *findExceededLimit(const raii::PhysicalDevice &device, Workgroup workgroup) {
+static const char *findExceededLimit(const raii::PhysicalDevice &device,
+                                     Workgroup workgroup) {
   vk::PhysicalDeviceLimits limits = device.getProperties().limits;
-  if (workgroup.threads > std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]))
+  if (workgroup.threads > std::min(limits.maxComputeWorkGroupInvocations,
+                                   limits.maxComputeWorkGroupSize[0]))
     return "large enough workgroups (maxComputeWorkGroupInvocations)";
   if (workgroup.sharedBytes > limits.maxComputeSharedMemorySize)
     return "enough workgroup memory (maxComputeSharedMemorySize)";
@@ -166,7 +168,8 @@ void Selection::chooseVariants(const Instance &instance,
                                     vk::PhysicalDeviceVulkan13Properties>()
                     .get<vk::PhysicalDeviceVulkan13Properties>();
   auto runs = [&](const Variant &variant) {
-    return !findExceededLimit(device, variant.workgroup) && (limits.requiredSubgroupSizeStages &
+    return !findExceededLimit(device, variant.workgroup) &&
+           (limits.requiredSubgroupSizeStages &
             vk::ShaderStageFlagBits::eCompute) &&
            variant.subgroupSize >= limits.minSubgroupSize &&
            variant.subgroupSize <= limits.maxSubgroupSize &&
