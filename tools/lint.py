@@ -43,7 +43,7 @@ def run_clang_tidy() -> bool:
 
     def check(entry: dict[str, str]) -> bool:
         source = Path(entry["file"])
-        if source.is_relative_to(BUILD):
+        if source.is_relative_to(BUILD) or not source.is_relative_to(ROOT):
             return True
         digest = hashlib.sha256((setup + entry["command"].replace(str(ROOT), "")).encode())
         for path in dependencies[source]:
@@ -62,7 +62,7 @@ def main() -> None:
     fix = "--fix" in sys.argv[1:]
     sources = [
         path
-        for folder in ("include", "lib", "test", "tools")
+        for folder in ("docs", "include", "lib", "python", "test", "tools")
         for path in (ROOT / folder).rglob("*")
         if path.suffix in (".c", ".cpp", ".h")
     ]

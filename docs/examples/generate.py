@@ -93,7 +93,8 @@ def main() -> None:
     if ours[: len(theirs)] != theirs:
         raise SystemExit(f"transformers gives: {tokenizer.decode(theirs)}")
     print(
-        f"The same tokens as transformers, in {between - started:.2f} s against {ended - between:.2f} s."
+        f"The same tokens as transformers, in {between - started:.2f} s"
+        f" against {ended - between:.2f} s."
     )
 
 

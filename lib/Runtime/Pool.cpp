@@ -40,7 +40,10 @@ const Buffer &Pool::allocate(size_t size, Visibility visibility) {
 
 void Pool::addReferences(abi::Address address, int64_t count) {
   auto found = blocks.find(address);
-  if (found != blocks.end() && (found->second.references += count) == 0)
+  if (found == blocks.end())
+    return;
+  found->second.references += count;
+  if (found->second.references == 0)
     available.push_back(&found->second);
 }
 

@@ -107,8 +107,9 @@ LogicalResult ReadDeferrer::launchWithBounds(DispatchOp op) {
       return failure();
     }
     for (Expr &size : shape)
-      if (!(size = getWorst(size, op)))
-        return failure();
+      size = getWorst(size, op);
+    if (llvm::is_contained(shape, Expr()))
+      return failure();
     bounds.emplace_back(&operand, shape);
   }
 

@@ -173,7 +173,8 @@ void Borrowed::borrowArray(nb::handle object, bool isWritten, void *stream) {
     throw Refusal(
         "the model writes to an input that is not a writable, native array");
   nb::object prepared = getHelper("prepare")(object);
-  if (!tryArray(copy = prepared[0], /*isWritten=*/false))
+  copy = prepared[0];
+  if (!tryArray(copy, /*isWritten=*/false))
     throw Refusal("an input is not an array of numbers");
   if (nb::cast<bool>(prepared[1]))
     tensor.dtype = "bfloat16";

@@ -14,8 +14,7 @@ from torch import Tensor, fx
 from torch._dynamo.exc import TensorifyScalarRestartAnalysis
 from torch._dynamo.symbolic_convert import TensorifyState, tls
 from torch.export import Dim
-from torch.nested._internal import nested_tensor
-from torch.nested._internal import ops as nested_ops
+from torch.nested._internal import nested_tensor, ops, sdpa
 
 from symshape import _compiler, _export, _jagged
 from symshape._compile import compile_to_file
@@ -90,7 +89,7 @@ class Program(torch.nn.Module):
         for number in self.frozen:
             blank = torch.empty_like(values[number], memory_format=torch.contiguous_format)
             self.register_buffer(f"weight{number}", blank)
-        examples, shapes = [], []
+        examples, shapes = list[Any](), list[Any]()
         for number in self.passed:
             value, example = values[number], self.examples[number]
             is_size = isinstance(example, torch.SymInt)
@@ -143,7 +142,7 @@ def find_cache_entry(graph: fx.GraphModule, *settings: Any) -> Path | None:
         for line in Path("/proc/self/maps").read_text(errors="surrogateescape").splitlines()
         if line.endswith("libSymShapeCompilerC.so")
     ]
-    ours = [Path(file).stat() for file in (*libraries[:1], *sorted(package.glob("*.py")))]
+    ours = [file.stat() for file in (*map(Path, libraries[:1]), *sorted(package.glob("*.py")))]
     context = torch._guards.TracingContext.try_get()
     shapes = context and context.fake_mode and context.fake_mode.shape_env
     key = (
@@ -156,8 +155,8 @@ def find_cache_entry(graph: fx.GraphModule, *settings: Any) -> Path | None:
         torch.get_default_dtype(),
         [torch.is_autocast_enabled(x) and torch.get_autocast_dtype(x) for x in ("cpu", "cuda")],
     )
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "symshape")
-    folder = Path(os.environ.get("SYMSHAPE_CACHE") or default, "graphs")
+    caches = os.environ.get("XDG_CACHE_HOME") or f"{Path.home()}/.cache"
+    folder = Path(os.environ.get("SYMSHAPE_CACHE") or f"{caches}/symshape", "graphs")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder / f"{hashlib.sha256(repr(key).encode()).hexdigest()}.symx"
 
@@ -238,7 +237,7 @@ def compile_graph(
 
     examples = [get_example(node) for node in (*split.inputs, *split.computed)]
     devices = {example.device for example in examples if isinstance(example, Tensor)}
-    settings = {"freeze": True, "threads": torch.get_num_threads()}
+    settings: dict[str, Any] = {"freeze": True, "threads": torch.get_num_threads()}
     for device in devices - {torch.device("cpu")}:
         settings |= {"target": device.type, "device": str(device)}
     settings |= options or {}
@@ -271,7 +270,7 @@ def trace_attention(query: Any, key: Any, value: Any, *args: Any, **kwargs: Any)
     ):
         backend = wrapped
     if backend is not compile_graph or not query.is_nested:
-        return pytorch_attention(query, key, value, *args, **kwargs)
+        return sdpa.jagged_scaled_dot_product_attention(query, key, value, *args, **kwargs)
     rows = query.transpose(1, 2)
     values = rows.values().new_empty(*rows.values().shape[:2], value.shape[3])
     if any(x.requires_grad for x in (query, key, value)):
@@ -281,5 +280,4 @@ def trace_attention(query: Any, key: Any, value: Any, *args: Any, **kwargs: Any)
     )
 
 
-pytorch_attention = nested_ops.jagged_scaled_dot_product_attention
-nested_ops.jagged_scaled_dot_product_attention = trace_attention
+ops.jagged_scaled_dot_product_attention = trace_attention  # type: ignore[attr-defined]

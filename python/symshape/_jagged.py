@@ -126,7 +126,8 @@ class Jagged:
         return self.rows[0]
 
     def lengths(self) -> Tensor | None:
-        return self.rows[1]
+        lengths: Tensor | None = self.rows[1]
+        return lengths
 
     def to_padded_tensor(self, padding: float, output_size: Sequence[int] | None = None) -> Tensor:
         if output_size is None:
@@ -186,7 +187,7 @@ for _name in (*ARITHMETIC, *UNREFLECTED):
 
 
 def flatten_with_keys(jagged: Jagged) -> tuple[list[tuple[Any, Any]], int]:
-    keys = map(_pytree.SequenceKey, range(3))
+    keys = map(_pytree.SequenceKey[Any], range(3))
     return list(zip(keys, (jagged.packed, *jagged.rows), strict=True)), jagged.ragged
 
 
@@ -319,7 +320,7 @@ def apply_along(position: int, default: int | None = None, name: str = "dim") ->
 
 
 def apply_view(function: Function, args: Any, kwargs: Any) -> Any:
-    x, *sizes = (*args, *kwargs.values())
+    x, sizes = args[0], [*args[1:], *kwargs.values()]
     batch, *sizes = sizes[0] if isinstance(sizes[0], tuple | list) else sizes
     if not statically_known_true(batch == -1):
         torch._check(batch == x.shape[0])

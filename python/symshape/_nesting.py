@@ -47,7 +47,7 @@ class Tree:
     def registered(self) -> Any:
         """PyTorch's record of this one level; None if this process lacks its class."""
         pytree = sys.modules.get("torch.utils._pytree")
-        leaf = {"type": None, "context": None, "children_spec": []}
+        leaf: dict[str, Any] = {"type": None, "context": None, "children_spec": []}
         level = self.spec | {"children_spec": [leaf] * len(self.children)}
         try:
             return pytree and pytree.treespec_loads(json.dumps([1, level]))

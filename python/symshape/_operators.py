@@ -26,7 +26,7 @@ def restore(kind: Any, values: list[torch.Tensor], device: torch.device) -> Any:
     if isinstance(kind, torch.StringType):
         return bytes(value.tolist()).decode()
     if kind.kind() == "ScalarTypeType":
-        return _SERIALIZE_TO_TORCH_DTYPE[value.item()]  # type: ignore[index]
+        return _SERIALIZE_TO_TORCH_DTYPE[value.item()]
     return value.item()
 
 
@@ -49,7 +49,7 @@ def find(name: str) -> Callable[[Arguments, int], list[torch.Tensor]] | None:
         device = torch.device("cpu") if ordinal < 0 else torch.device("cuda", ordinal)
         given = defaultdict(list)
         for key, array in arguments:
-            given[key].append(torch.from_dlpack(array))
+            given[key].append(torch.from_dlpack(array))  # type: ignore[attr-defined]
         results = operator(
             **{
                 each.name: restore(each.real_type, given[each.name], device)

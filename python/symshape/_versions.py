@@ -5,6 +5,7 @@ each branch. Where its guards refuse a size just across one, a further export be
 """
 
 import contextlib
+import functools
 import inspect
 import io
 import logging
@@ -112,7 +113,9 @@ class Exporter:
             size, derive = leaves[number].shape[axis], getattr(dim, "fn", lambda root: root)
             root = (size - derive(0)) // (derive(1) - derive(0)) if hasattr(dim, "fn") else size
             root = roots.setdefault(getattr(dim, "root", dim).__name__, root)
-            torch._check(size == derive(root), lambda dim=dim: f"the examples disagree on {dim}")
+            torch._check(
+                size == derive(root), functools.partial("the examples disagree on {}".format, dim)
+            )
 
     def export(self, sizes: Sizes, fixed: set[Place]) -> ExportedProgram:
         leaves = list(self.leaves)
@@ -150,7 +153,7 @@ class Version:
         self.hints: dict[Any, Any] = {}
         self.guards = []
         for size in [each for each in traced.values() if isinstance(each, torch.SymInt)][:1]:
-            environment = size.node.shape_env
+            environment: Any = size.node.shape_env
             self.hints = environment.backed_var_to_val
             self.guards = [environment.replace(guard.expr) for guard in environment.guards]
 

@@ -9,10 +9,11 @@ import argparse
 import statistics
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.nn.functional as F
-from cpu import Runner, measure
+from measuring import print_table, time_in_turns
 from torch import Tensor, nn
 
 import symshape
@@ -42,8 +43,8 @@ class Layer(nn.TransformerEncoderLayer):
             F.linear(x, *pair).unflatten(-1, (HEADS, -1)) for pair in zip(*weights, strict=True)
         )
         x = self.norm1(x + self.self_attn.out_proj(attention(*heads).flatten(-2)))
-        x = self.norm2(x + self.linear2(self.linear1(x).relu()))
-        return x
+        result: Tensor = self.norm2(x + self.linear2(self.linear1(x).relu()))
+        return result
 
 
 class OnValues(nn.Module):
@@ -52,13 +53,12 @@ class OnValues(nn.Module):
         self.layer = layer
 
     def forward(self, values: Tensor, offsets: Tensor) -> Tensor:
-        return self.layer.encode(
-            values, lambda query, key, value: attend(query, key, value, offsets)
-        )
+        return self.layer.encode(values, lambda *heads: attend(*heads, offsets))
 
 
 def attend_nested(*heads: Tensor) -> Tensor:
-    return F.scaled_dot_product_attention(*(x.transpose(1, 2) for x in heads)).transpose(1, 2)
+    query, key, value = (x.transpose(1, 2) for x in heads)
+    return F.scaled_dot_product_attention(query, key, value).transpose(1, 2)
 
 
 def draw_lengths() -> list[int]:
@@ -89,20 +89,22 @@ def main() -> None:
     is_padding = torch.arange(LONGEST) >= torch.tensor(lengths)[:, None]
     jagged = torch.nested.nested_tensor(rows, layout=torch.jagged)
     strided = torch.nested.nested_tensor(rows)
-    runners: dict[str, Runner] = {
-        "symshape": lambda _: model(values, offsets),
-        "padded": lambda _: layer(padded, src_key_padding_mask=is_padding),
-        "nested, jagged layout": lambda _: layer.encode(jagged, attend_nested),
-        "nested, strided layout": lambda _: layer(strided),
+    runners: dict[str, Callable[[], Any]] = {
+        "symshape": lambda: model(values, offsets),
+        "padded": lambda: layer(padded, src_key_padding_mask=is_padding),
+        "nested, jagged layout": lambda: layer.encode(jagged, attend_nested),
+        "nested, strided layout": lambda: layer(strided),
     }
-    ours, *theirs = (run(values) for run in runners.values())
+    ours, *theirs = (run() for run in runners.values())
     for result in (theirs[0][~is_padding], theirs[1].values(), torch.cat(theirs[2].unbind())):
         torch.testing.assert_close(ours, result, rtol=1e-4, atol=1e-4)
 
     print(f"{ROWS} rows, mean length {statistics.mean(lengths):.1f}, longest {max(lengths)}")
-    times = measure(runners, values)
-    for name, time in times.items():
-        print(f"| {name} | {time:.1f} ms | {time / times['symshape']:.2f} |")
+    times = time_in_turns(runners)
+    print_table(
+        ["Encoder layer", "ms", "Ratio"],
+        ([who, time, time / times["symshape"]] for who, time in times.items()),
+    )
 
 
 if __name__ == "__main__":

@@ -54,18 +54,22 @@ def import_to_iree(program: torch.export.ExportedProgram) -> Any:
 
 
 IREE_TARGETS = {
-    "cpu": ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu",
-            "--iree-llvmcpu-target-cpu=host", "--iree-opt-data-tiling", "--iree-llvmcpu-stack-allocation-limit=1048576"],
+    "cpu": [
+        "--iree-hal-target-device=local",
+        "--iree-hal-local-target-device-backends=llvm-cpu",
+        "--iree-llvmcpu-target-cpu=host",
+        "--iree-llvmcpu-stack-allocation-limit=1048576",
+    ],
     "vulkan": ["--iree-hal-target-device=vulkan", "--iree-vulkan-target=ampere"],
     "cuda": ["--iree-hal-target-device=cuda", "--iree-cuda-target=sm_80"],
-}  # fmt: skip
+}
 
 
-def compile_iree(source: Path, target: str) -> Path:
+def compile_iree(source: Path, target: str, *flags: str) -> Path:
     output = source.with_suffix(".vmfb")
     importlib.import_module("iree.compiler").compile_file(
         str(source),
-        extra_args=["--iree-opt-level=O2", *IREE_TARGETS[target]],
+        extra_args=["--iree-opt-level=O2", *IREE_TARGETS[target], *flags],
         output_file=str(output),
     )
     return output
@@ -76,7 +80,12 @@ def load_iree(setup: Setup) -> Runner:
     source = setup.scratch / "model.mlirbc"
     import_to_iree(setup.export()).save_mlir(source)
     runtime.flags.parse_flags(f"--task_topology_group_count={setup.threads}")
-    model = runtime.load_vm_flatbuffer_file(str(compile_iree(source, "cpu")), driver="local-task")
+    try:
+        compiled = compile_iree(source, "cpu", "--iree-opt-data-tiling")
+    except importlib.import_module("iree.compiler").CompilerToolError:
+        # Its faster layouts do not compile for every model.
+        compiled = compile_iree(source, "cpu")
+    model = runtime.load_vm_flatbuffer_file(str(compiled), driver="local-task")
     return lambda x: model.main(x.numpy()).to_host()
 
 

@@ -21,19 +21,39 @@ sys.path.append(str(Path(__file__).parents[2] / "test/EndToEnd"))
 zoo: Any = importlib.import_module("zoo")
 zoo.WIDTH = 512
 
-BASE = dict(hidden_size=768, intermediate_size=3072, num_hidden_layers=12, num_attention_heads=12)
-LLAMA = dict(
-    hidden_size=960, intermediate_size=2560, num_hidden_layers=12, num_attention_heads=15,
-    num_key_value_heads=5, vocab_size=32000, use_cache=False,
-)  # fmt: skip
-QWEN = dict(
-    hidden_size=1024, intermediate_size=3072, num_hidden_layers=8, num_attention_heads=16,
-    num_key_value_heads=8, head_dim=128, vocab_size=32000, tie_word_embeddings=True, use_cache=False,
-)  # fmt: skip
-WHISPER = dict(
-    d_model=384, encoder_layers=4, encoder_attention_heads=6, decoder_layers=0,
-    decoder_attention_heads=6,
-)  # fmt: skip
+BASE = {
+    "hidden_size": 768,
+    "intermediate_size": 3072,
+    "num_hidden_layers": 12,
+    "num_attention_heads": 12,
+}
+LLAMA = {
+    "hidden_size": 960,
+    "intermediate_size": 2560,
+    "num_hidden_layers": 12,
+    "num_attention_heads": 15,
+    "num_key_value_heads": 5,
+    "vocab_size": 32000,
+    "use_cache": False,
+}
+QWEN = {
+    "hidden_size": 1024,
+    "intermediate_size": 3072,
+    "num_hidden_layers": 8,
+    "num_attention_heads": 16,
+    "num_key_value_heads": 8,
+    "head_dim": 128,
+    "vocab_size": 32000,
+    "tie_word_embeddings": True,
+    "use_cache": False,
+}
+WHISPER = {
+    "d_model": 384,
+    "encoder_layers": 4,
+    "encoder_attention_heads": 6,
+    "decoder_layers": 0,
+    "decoder_attention_heads": 6,
+}
 TEXT = [(1, 11), (3, 101)]
 ROWS = [(50,), (200_000,)]
 JAGGED = [(5, 90), (300, 20_000)]

@@ -151,7 +151,7 @@ std::string Explainer::run() {
     }
     std::string text = describeSymbol(symbol, sizes);
     if (!StringRef(text).starts_with(symbol.getName()))
-      text = symbol.str() + " (" + text + ")";
+      text = (symbol.str() + " (" + Twine(text) + ")").str();
     Expr hint = sizes.getHint(symbol);
     ++meanings[hint && acceptsExample
                    ? text + ", " + hint.str() + " in the example"

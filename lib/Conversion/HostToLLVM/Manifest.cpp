@@ -266,7 +266,8 @@ int64_t Manifest::addOperator(CustomCallOp op) {
   auto isUnsigned =
       [&, marked = op->getAttrOfType<DenseBoolArrayAttr>(kUnsignedAttr),
        next = int64_t{0}]() mutable {
-        return marked && next < marked.size() && marked[next++];
+        int64_t number = next++;
+        return marked && number < marked.size() && marked[number];
       };
   json::Array arguments, results;
   for (auto [name, input] : llvm::zip_equal(

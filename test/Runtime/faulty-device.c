@@ -1,4 +1,4 @@
-/*===- lost-device.c - A Vulkan loader whose device is lost ---------------===*/
+/*===- faulty-device.c - A Vulkan loader whose device is small and lost ---===*/
 
 #define VK_NO_PROTOTYPES
 #include <vulkan/vulkan.h>
@@ -8,6 +8,17 @@
 #include <string.h>
 
 static PFN_vkGetDeviceProcAddr getDeviceFunction;
+
+static PFN_vkGetPhysicalDeviceProperties getProperties;
+
+static void shrink(VkPhysicalDevice device,
+                   VkPhysicalDeviceProperties *properties) {
+  getProperties(device, properties);
+  if (getenv("FEW_THREADS"))
+    properties->limits.maxComputeWorkGroupInvocations = 1;
+  if (getenv("LITTLE_MEMORY"))
+    properties->limits.maxComputeSharedMemorySize = 1024;
+}
 
 static VkResult lose(void) { return VK_ERROR_DEVICE_LOST; }
 
@@ -22,6 +33,10 @@ PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance,
                                          const char *name) {
   PFN_vkGetInstanceProcAddr real =
       dlsym(dlopen(getenv("REAL_LOADER"), RTLD_NOW), "vkGetInstanceProcAddr");
+  if (strcmp(name, "vkGetPhysicalDeviceProperties") == 0) {
+    getProperties = (PFN_vkGetPhysicalDeviceProperties)real(instance, name);
+    return (PFN_vkVoidFunction)shrink;
+  }
   if (strcmp(name, "vkGetDeviceProcAddr") != 0)
     return real(instance, name);
   getDeviceFunction = (PFN_vkGetDeviceProcAddr)real(instance, name);
