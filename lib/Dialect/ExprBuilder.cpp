@@ -166,8 +166,11 @@ Value ExprBuilder::buildComparison(arith::CmpIPredicate predicate,
       positive.push_back(term);
   Expr left = difference.getContext().getSum(positive);
   // A limit that stands alone cannot make a sum overflow.
-  if (left == difference && !left.isConstant())
-    left = left - left.getContext().getConstant(left.getConstantTerm());
+  BigInt limit = std::clamp(-difference.getConstantTerm(), BigInt(INT64_MIN),
+                            BigInt(INT64_MAX));
+  if (!difference.isConstant() &&
+      (left == difference || abs(limit) > INT64_MAX / 2))
+    left = difference + difference.getContext().getConstant(limit);
   Value sides[] = {build(left), build(left - difference)};
   matchLanes(builder, loc, sides);
   return arith::CmpIOp::create(builder, loc, predicate, sides[0], sides[1]);

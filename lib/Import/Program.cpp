@@ -59,6 +59,11 @@ static const json::Value &lookup(const json::Value &json,
   return *value;
 }
 
+/// Python's integers have no limit, and PyTorch multiplies the bounds of sizes.
+static bool isHuge(const json::Value &json) {
+  return !json.getAsInteger() && json.getAsNumber().value_or(0) >= 0x1p63;
+}
+
 static bool readFloat(const json::Value &json, Argument &argument,
                       json::Path path) {
   double &number = argument.value.emplace<double>();
@@ -84,14 +89,15 @@ static bool readArgument(StringRef tag, const json::Value &json,
   if (tag == "as_tensor" || tag == "as_name")
     return fromJSON(tag == "as_name" ? json : lookup(json, {"name"}),
                     argument.value.emplace<Name>().text, path);
+  if (tag == "as_float" || (tag == "as_int" && isHuge(json)))
+    return readFloat(json, argument, path);
   if (tag == "as_int" || tag == "as_scalar_type")
     return fromJSON(json, argument.value.emplace<int64_t>(), path);
   if (tag == "as_bool")
     return fromJSON(json, argument.value.emplace<bool>(), path);
   if (tag == "as_string")
     return fromJSON(json, argument.value.emplace<std::string>(), path);
-  if (tag == "as_float")
-    return readFloat(json, argument, path);
+
   if (tag == "as_graph")
     return fromJSON(lookup(json, {"graph"}),
                     *argument.value.emplace<std::shared_ptr<Graph>>(
@@ -174,7 +180,8 @@ bool fromJSON(const json::Value &json, Spec &spec, json::Path path) {
 bool fromJSON(const json::Value &json, Range &range, json::Path path) {
   json::ObjectMapper object(json, path);
   return object && object.map("min_val", range.least) &&
-         object.map("max_val", range.greatest);
+         (isHuge(lookup(json, {"max_val"})) ||
+          object.map("max_val", range.greatest));
 }
 
 bool fromJSON(const json::Value &json, Payload &payload, json::Path path) {

@@ -41,9 +41,10 @@ ExprContext::Key::Key(ExprKind kind, ArrayRef<Expr> operands,
     mix(operand.getId());
   for (const auto &[coefficient, monomial] : terms) {
     mix(monomial.getId());
-    mix(fitsInt64(coefficient)
-            ? static_cast<uint64_t>(static_cast<int64_t>(coefficient))
-            : size_t{hash_value(coefficient)});
+    // Upstream's hash of a large number depends on how it was computed.
+    mix(static_cast<int64_t>(fitsInt64(coefficient)
+                                 ? coefficient
+                                 : mod(coefficient, BigInt(INT64_MAX))));
   }
   hash = state >> 32;
 }

@@ -187,7 +187,7 @@ for _name in (*ARITHMETIC, *UNREFLECTED):
 
 
 def flatten_with_keys(jagged: Jagged) -> tuple[list[tuple[Any, Any]], int]:
-    keys = map(_pytree.SequenceKey[Any], range(3))
+    keys: list[Any] = [_pytree.SequenceKey(number) for number in range(3)]
     return list(zip(keys, (jagged.packed, *jagged.rows), strict=True)), jagged.ragged
 
 

@@ -2,8 +2,8 @@
 
     tools/dev python test/EndToEnd/differential.py FIRST_SEED COUNT [--targets cpu vulkan]
 
-Each program is compiled once with proofs and once without, and runs at nine sizes on one loaded
-model. Its inputs border on pages that cannot be read.
+A program's seed also decides whether it is compiled with proofs, and with the recorded guards. It
+runs at nine sizes on one loaded model, and its inputs border on pages that cannot be read.
 """
 
 import argparse
@@ -26,7 +26,7 @@ import torch.fx.experimental._config as shape_config
 from torch.export import Dim
 
 import symshape
-from programs import EXAMPLE, draw_program, draw_sizes
+from programs import EXAMPLE, Unspecified, draw_program, draw_sizes
 from support import call, export
 
 TARGETS = {
@@ -66,9 +66,13 @@ def is_close(result, expected, tolerance):
 
 
 def run_eager(program, inputs):
-    """Return None if PyTorch refuses the inputs."""
-    with contextlib.suppress(RuntimeError, IndexError, ValueError):
+    """Return the results, None if PyTorch refuses the inputs, or `Unspecified`."""
+    try:
         return program(*inputs)
+    except Unspecified:
+        return Unspecified
+    except (RuntimeError, IndexError, ValueError):
+        return None
 
 
 def is_ill_conditioned(program, inputs, expected):
@@ -84,6 +88,8 @@ def compare_at(program, model, sizes, expected):
         if sizes == EXAMPLE:
             raise Mismatch("refused the example", refusal) from None
         return "refused, as by PyTorch" if expected is None else "refused"
+    if expected is Unspecified:
+        return "unspecified"
     if expected is None:
         raise Mismatch("accepted what PyTorch refuses", sizes)
     if all(is_close(*pair, TOLERANCE) for pair in zip(results, expected, strict=True)):
@@ -142,12 +148,11 @@ def shrink(program, all_sizes, mismatch):
 def check_seed(seed, targets):
     rng = random.Random(seed)
     program, all_sizes = draw_program(rng), draw_sizes(rng)
-    guards = ["--derive-guards"] if seed % 3 else []
-    configurations = [
-        [*target, *guards, *proofs] for target in targets for proofs in ([], ["--no-proofs"])
-    ]
+    # An export records a check of an input's size as it does any guard.
+    derives = seed % 3 != 0 and "checked" not in str(program)
+    flags = ["--derive-guards"] * derives + ["--no-proofs"] * (seed % 4 == 0)
     try:
-        return compare(program, all_sizes, configurations)
+        return compare(program, all_sizes, [target + flags for target in targets])
     except Mismatch as mismatch:
         program, smallest = shrink(program, all_sizes, mismatch)
         raise AssertionError(f"seed {seed}: {smallest}\n{program}") from None

@@ -57,17 +57,31 @@ MAX_ELEMENTS = 50_000
 WEIGHT = torch.randint(-2, 3, (70, 70), generator=torch.Generator().manual_seed(0)) / 2
 
 
+class Unspecified(Exception):
+    """PyTorch departs from an operator's own rule, because an operand is empty."""
+
+
 def checked(x, condition):
     torch._check(condition)
     return x + 1
 
 
+def is_special(step, operands):
+    if "attention" in step:
+        # It does not broadcast then.
+        return any(x.numel() == 0 for x in operands) and len({x.shape[:-2] for x in operands}) > 1
+    if re.search("conv|pool|reflect|replicate", step):
+        return 0 in operands[0].shape[-3:-1]
+    return "index_select" in step and operands[0].numel() == 0
+
+
 def evaluate(step, values):
-    names = {f"v{number}": value for number, value in enumerate(values)}
+    operands = {f"v{number}": values[number] for number in get_operands(step)}
+    if not torch.compiler.is_exporting() and is_special(step, list(operands.values())):
+        raise Unspecified
     weight = WEIGHT.to(values[0].dtype)
-    return eval(
-        step, {"torch": torch, "F": torch.nn.functional, "checked": checked, "W": weight}, names
-    )
+    names = {"torch": torch, "F": torch.nn.functional, "checked": checked, "W": weight}
+    return eval(step, names, operands)
 
 
 def get_operands(step):
@@ -140,7 +154,7 @@ def draw_program(rng: random.Random):
             continue
         try:
             results = [evaluate(step, values) for values in traces]
-        except (RuntimeError, IndexError, ValueError, NotImplementedError):
+        except (RuntimeError, IndexError, ValueError, Unspecified):
             continue
         if all(
             0 < x.numel() < MAX_ELEMENTS and 0 < x.dim() < 6 and x.abs().max() < 500

@@ -33,7 +33,6 @@ def test_lists_all_unsupported_operators(tmp_path):
     [
         (lambda x: F.dropout(x, training=True), "eval mode"),
         (lambda x: F.scaled_dot_product_attention(x, x, x, dropout_p=0.5), "eval mode"),
-        (lambda x: torch.ops.aten.index(x, [x.sum() > 0]), "be a mask with dimensions"),
         (
             lambda x: x + torch.ops.aten.sym_storage_offset(x[x.sum().long().item() :]),
             "layout of a view",
@@ -47,6 +46,14 @@ def test_lists_all_unsupported_operators(tmp_path):
 def test_unsupported_uses(tmp_path, function, message):
     with pytest.raises(CompileError, match=message):
         compile_file(export(function, [torch.ones(3, 3)]), tmp_path)
+
+
+def test_an_index_of_floats(tmp_path):
+    program = export(lambda x, index: x[index], [torch.ones(3), torch.arange(3)])
+    x, _, index, _ = program.graph.nodes
+    index.args = x, [x]
+    with pytest.raises(CompileError, match="an index must hold integers"):
+        compile_file(program, tmp_path)
 
 
 @pytest.fixture(scope="module")

@@ -18,6 +18,9 @@ def select(x, ids):
         *(x[mask], x[:, x.sum(0) > 0], x[mask[:, 0], 1], x.masked_select(mask[:, :1])),
         *(x.view(-1, 2, 2).floor().nonzero(), *torch.where(mask)),
         torch.nonzero_static(mask, size=5),
+        x[1:].flatten()[: (x > 1).sum().item()],
+        # PyTorch bounds this size by a number past 2^63.
+        (x[..., None] > 0).nonzero().nonzero().flatten().nonzero(),
     )
 
 

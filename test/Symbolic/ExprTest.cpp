@@ -41,6 +41,8 @@ TEST_F(ExprTest, ConstantsDoNotOverflow) {
 TEST_F(ExprTest, HugeCoefficientsDoNotCollide) {
   EXPECT_NE(parse("2**40 * 2**40 * a").getStorage()->hash,
             parse("2**40 * 2**41 * a").getStorage()->hash);
+  EXPECT_EQ(parse("(2**64 * 2**64 + 2**64) // 2**64 * a"),
+            parse("(2**64 + 1) * a"));
 }
 
 TEST_F(ExprTest, PrintsAsPython) {
