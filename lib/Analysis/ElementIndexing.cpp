@@ -273,7 +273,9 @@ Shape ElementIndexing::getExtractedIndex(tensor::ExtractOp op,
       if (auto loop =
               origin ? origin.getDefiningOp<linalg::IndexOp>() : nullptr)
         actual[symbol] = loops[loop.getDim()];
-      else if (!sizes.isBacked(symbol))
+      // A kernel takes other integers as data, which may not fit its indices.
+      else if (!sizes.isBacked(symbol) ||
+               (origin && origin.getType().isInteger()))
         return Expr();
     }
     return facts.simplify(expr.substitute(actual));

@@ -151,8 +151,15 @@ bool fromJSON(const json::Value &json, Node &node, json::Path path) {
   node.target = target.str();
   node.stackTrace =
       lookup(json, {"metadata", "stack_trace"}).getAsString().value_or("");
-  return object.map("inputs", node.inputs) &&
-         object.map("outputs", node.outputs);
+  if (!object.map("inputs", node.inputs))
+    return false;
+  // No size reaches such a bound, so the largest integer serves as well.
+  if (is_contained({"_operator.le", "_operator.lt"}, target))
+    for (auto &input : node.inputs)
+      if (const auto *bound = std::get_if<double>(&input.argument.value);
+          bound && *bound >= 0x1p63 && std::isfinite(*bound))
+        input.argument.value = int64_t{INT64_MAX};
+  return object.map("outputs", node.outputs);
 }
 
 bool fromJSON(const json::Value &json, Graph &graph, json::Path path) {

@@ -18,7 +18,6 @@ def select(x, ids):
         *(x[mask], x[:, x.sum(0) > 0], x[mask[:, 0], 1], x.masked_select(mask[:, :1])),
         *(x.view(-1, 2, 2).floor().nonzero(), *torch.where(mask)),
         torch.nonzero_static(mask, size=5),
-        x[1:].flatten()[: (x > 1).sum().item()],
         # PyTorch bounds this size by a number past 2^63.
         (x[..., None] > 0).nonzero().nonzero().flatten().nonzero(),
     )
@@ -66,6 +65,24 @@ def test_matches_eager(function, target):
     for rows in (37, 1, 300, 0, 2):
         inputs = make_inputs(rows)
         assert_matches(model(*inputs), function(*inputs))
+
+
+def test_a_slice_by_data_of_a_difference_of_sizes(target):
+    def function(x):
+        return x[:, 1:].flatten()[: (x > 1).sum().item()]
+
+    model = target.compile(export(function, [torch.ones(5, 7)], [[torch.export.Dim.AUTO] * 2]))
+    x = torch.randn(6, 9)
+    assert_matches(model(x), [function(x)])
+
+
+def test_a_clamp_that_no_proof_removes(target):
+    def function(x):
+        return [x.sort(0).values.topk(1, 0).values]
+
+    program = export(function, [torch.ones(7, 13, 4)], [[torch.export.Dim.AUTO] * 3])
+    x = torch.randn(300, 5, 4)
+    assert_matches(target.compile(program, "--no-proofs")(x), function(x))
 
 
 def test_a_scatter_checks_its_indices(target):

@@ -198,7 +198,7 @@ def test_threads_run_at_once(module, compiled):
 def test_the_runtime_needs_no_compiler_and_no_vulkan():
     libraries = call("ldd", shutil.which("shape-run")).stdout
     assert "SymShapeRuntime" in libraries
-    assert not any(name in libraries for name in ("LLVM", "MLIR", "vulkan", "libcuda"))
+    assert not any(name in libraries for name in ("libLLVM", "libMLIR", "libvulkan", "libcuda"))
 
 
 def test_the_demo():

@@ -94,19 +94,42 @@ void assignStorageClasses(gpu::GPUFuncOp function) {
   function.removeKnownBlockSizeAttr();
 }
 
-/// Upstream's conversion leaves the results of a loop unset if it never runs.
-void guardLoopResults(scf::ForOp loop) {
-  ImplicitLocOpBuilder builder(loop.getLoc(), loop->getNextNode());
-  for (auto [result, init] :
-       llvm::zip_equal(loop.getResults(), loop.getInitArgs())) {
-    // No op selects between these, and their loops always run.
-    if (isa<gpu::MMAMatrixType>(result.getType()))
-      continue;
-    Value runs = builder.createOrFold<arith::CmpIOp>(
-        arith::CmpIPredicate::slt, loop.getLowerBound(), loop.getUpperBound());
-    auto guarded = arith::SelectOp::create(builder, runs, result, init);
-    result.replaceAllUsesExcept(guarded, guarded);
-  }
+/// Tests a loop's condition before it, and then at its end. After a test at
+/// the start, recent lavapipes run the body once more with no active thread,
+/// and still do its uniform loads. And upstream's conversion leaves the results
+/// of an `scf.for` unset if it never runs.
+void rotateLoop(scf::ForOp loop) {
+  ImplicitLocOpBuilder builder(loop.getLoc(), loop);
+  auto isInRange = [&](Value position) {
+    return builder.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::slt,
+                                               position, loop.getUpperBound());
+  };
+  auto guard = scf::IfOp::create(builder, loop.getResultTypes(),
+                                 isInRange(loop.getLowerBound()),
+                                 /*addThenBlock=*/true, /*addElseBlock=*/true);
+  builder.setInsertionPointToEnd(guard.elseBlock());
+  scf::YieldOp::create(builder, loop.getInitArgs());
+
+  builder.setInsertionPointToEnd(guard.thenBlock());
+  SmallVector<Value> starts{loop.getLowerBound()};
+  llvm::append_range(starts, loop.getInitArgs());
+  auto rotated = scf::WhileOp::create(
+      builder, ValueRange(starts).getTypes(), starts, nullptr,
+      [](OpBuilder &inner, Location loc, ValueRange values) {
+        scf::YieldOp::create(inner, loc, values);
+      });
+  scf::YieldOp::create(builder, rotated.getResults().drop_front());
+
+  Operation *yield = loop.getBody()->getTerminator();
+  builder.setInsertionPoint(yield);
+  SmallVector<Value> nexts{
+      arith::AddIOp::create(builder, loop.getInductionVar(), loop.getStep())};
+  llvm::append_range(nexts, yield->getOperands());
+  scf::ConditionOp::create(builder, isInRange(nexts.front()), nexts);
+  yield->erase();
+  rotated.getBefore().takeBody(loop.getRegion());
+  loop.replaceAllUsesWith(guard.getResults());
+  loop.erase();
 }
 
 /// Mesa 22 miscompiles a signed comparison of a widened integer with a
@@ -146,7 +169,7 @@ LogicalResult convertModule(gpu::GPUModuleOp module) {
   auto indexBits = module->getAttrOfType<IntegerAttr>(kIndexBitsAttr);
   if (!indexBits)
     return module.emitOpError("was not made by convert-kernels-to-gpu");
-  module.walk(guardLoopResults);
+  module.walk(rotateLoop);
   if (failed(expandMathForVulkan(module)))
     return failure();
   module.walk(
