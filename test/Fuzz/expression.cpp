@@ -3,6 +3,7 @@
 #include "symshape/Symbolic/TextProver.h"
 
 /// Each line but the last is a fact.
+// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   llvm::SmallVector<llvm::StringRef> lines;
   llvm::StringRef(reinterpret_cast<const char *>(data), size)

@@ -17,6 +17,7 @@
 
 using namespace llvm;
 
+// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t maxSize);
 
 static std::optional<json::Value> read(const uint8_t *data, size_t size) {
@@ -48,6 +49,7 @@ static std::unique_ptr<MemoryBuffer> zipEntries(const json::Object &entries) {
   return file;
 }
 
+// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   std::optional<json::Value> input = read(data, size);
   if (!input || !input->getAsObject() || input->getAsObject()->empty())
@@ -73,6 +75,7 @@ static void collect(StringRef key, json::Value &value,
 }
 
 /// Changes one value, since a change of bytes seldom leaves valid JSON.
+// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size,
                                           size_t maxSize, unsigned seed) {
   std::optional<json::Value> input = read(data, size);

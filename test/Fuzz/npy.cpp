@@ -4,6 +4,7 @@
 
 #include <sstream>
 
+// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   std::istringstream file(std::string(data, data + size));
   try {

@@ -13,6 +13,7 @@
 
 using namespace symshape::runtime;
 
+// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   static const int kFile = memfd_create("input", 0);
   if (ftruncate(kFile, 0) != 0 ||
