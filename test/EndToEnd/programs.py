@@ -19,7 +19,7 @@ EXACT = """
     X.narrow(D, X.shape[D] // 2, X.shape[D] // 3) ; X.split([1, X.shape[D] - 1], D)[1]
     torch.cat([X, Y], D) ; torch.cat([X, -X, X * 2], D) ; torch.stack([X, Y], D)
     F.pad(X, (<0|1|3>, <0|2|17|-1>), value=<0|1>) ; F.pad(X, (1, 2), "<reflect|replicate>")
-    X.slice_scatter(X.narrow(D, 0, 1) * 2, D, 0, 1) ; X.clone().add_(Y)
+    X.contiguous().slice_scatter(X.narrow(D, 0, 1) * 2, D, 0, 1) ; X.clone().add_(Y)
     X.sum(D, keepdim=<True|False>) ; X + X.sum() / 64 ; X.<amax|amin>(D, keepdim=True) ; X.cumsum(D)
     X @ Y ; X @ Y.mT ; X.mT @ Y ; X @ W[: X.shape[-1], :<1|9|70>] ; X @ W[0, : X.shape[-1]]
     F.linear(X, W[:<33|70>, : X.shape[-1]]).relu()
