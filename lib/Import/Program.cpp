@@ -97,7 +97,6 @@ static bool readArgument(StringRef tag, const json::Value &json,
     return fromJSON(json, argument.value.emplace<bool>(), path);
   if (tag == "as_string")
     return fromJSON(json, argument.value.emplace<std::string>(), path);
-
   if (tag == "as_graph")
     return fromJSON(lookup(json, {"graph"}),
                     *argument.value.emplace<std::shared_ptr<Graph>>(

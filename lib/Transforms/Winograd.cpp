@@ -217,7 +217,7 @@ Value WinogradBuilder::transformFilters(ArrayRef<unsigned> loops) {
   });
 }
 
-/// The window's loops, which are no longer reduced, number the products.
+/// The window's loops are parallel here, and number the products.
 Value WinogradBuilder::multiply() {
   Loops imageLoops(resultLoops), filterLoops(convolution.contraction.batch);
   imageLoops.back() = convolution.channel;

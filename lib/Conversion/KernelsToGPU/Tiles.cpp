@@ -36,7 +36,7 @@ RunReader::RunReader(GPUEmitter &emitter, const MatrixSource &source)
   Expr along = isAlongDepth ? source.depth : source.outer;
   if (!isAdjacent(along))
     return;
-  // SPIR-V has no longer vectors.
+  // SPIR-V limits the length of a vector.
   int64_t widest =
       kRunBytes / getStorageBytes(getElementTypeOrSelf(stored->tensor));
   if (emitter.target.api == GPUAPI::Vulkan)
