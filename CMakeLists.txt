@@ -15,12 +15,10 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 option(SYMSHAPE_BUILD_COMPILER "Build more than the runtime; needs MLIR" ON)
 option(SYMSHAPE_BUILD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
-option(SYMSHAPE_FUZZ "Instrument everything, and build the fuzzers; needs Clang" OFF)
+option(SYMSHAPE_SANITIZE "Build with ASan, UBSan, assertions and fuzzers; needs Clang" OFF)
 
-if(SYMSHAPE_FUZZ)
-  add_compile_options(-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize=vptr
-                      -fno-sanitize-recover=all)
-  add_link_options(-fsanitize=address,undefined)
+if(SYMSHAPE_SANITIZE)
+  include(cmake/Sanitize.cmake)
 endif()
 add_compile_options(-Wall -Wextra -Wno-unused-parameter)
 # libstdc++ 12 calls a function that it deprecates from std::stable_sort.

@@ -23,11 +23,13 @@ set_target_properties(SymShapeMockCUDA PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET hidden
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/mock)
 target_include_directories(SymShapeMockCUDA PRIVATE ${PROJECT_SOURCE_DIR}/lib/Runtime)
+# It checks its own accesses, and is slow enough as it is.
+target_compile_options(SymShapeMockCUDA PRIVATE -fno-sanitize=all)
 
 find_program(LIT lit HINTS ${LLVM_TOOLS_BINARY_DIR})
 add_test(NAME lit COMMAND ${LIT} -sv --no-progress-bar ${CMAKE_CURRENT_SOURCE_DIR}
   -Dbuild=${PROJECT_BINARY_DIR} -Dllvm_tools=${LLVM_TOOLS_BINARY_DIR}
-  -Dcc=${CMAKE_C_COMPILER})
+  -Dcc=${CMAKE_C_COMPILER} -Dasan=${ASAN_LIBRARY})
 
 # `tools/dev test` puts pytest and the symshape package on the paths.
 add_test(NAME prover COMMAND pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/Prover)
@@ -41,3 +43,11 @@ set_tests_properties(python end-to-end newer-vulkan PROPERTIES TIMEOUT 1200)
 set_tests_properties(newer-vulkan PROPERTIES SKIP_RETURN_CODE 77)
 add_test(NAME package COMMAND pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/Package
   -o pythonpath=${CMAKE_CURRENT_SOURCE_DIR}/EndToEnd)
+
+if(SYMSHAPE_SANITIZE)
+  # These projects are not instrumented, so they could not link our libraries.
+  set_tests_properties(package PROPERTIES DISABLED ON)
+  # Python never frees everything, so only the other suites look for leaks.
+  set_tests_properties(python end-to-end newer-vulkan PROPERTIES TIMEOUT 7200
+    ENVIRONMENT "LD_PRELOAD=${ASAN_LIBRARY};LSAN_OPTIONS=detect_leaks=0")
+endif()

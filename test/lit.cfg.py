@@ -14,7 +14,10 @@ config.test_exec_root = str(build / "test")
 config.substitutions.append(("%build", str(build)))
 config.substitutions.append(("%cc", lit_config.params["cc"]))
 include = Path(__file__).parents[1] / "include"
-config.substitutions.append(("%link", f"-I{include} -L{build}/lib -Wl,-rpath,{build}/lib"))
+link = f"-I{include} -L{build}/lib -Wl,-rpath,{build}/lib"
+if asan := lit_config.params.get("asan"):
+    link += f" -fsanitize=address,undefined -shared-libsan -Wl,-rpath,{Path(asan).parent}"
+config.substitutions.append(("%link", link))
 config.substitutions.append(("%python", sys.executable))
 libraries = Path(lit_config.params["llvm_tools"]).parent / "lib"
 runner_utils = f"-L{libraries} -Wl,-rpath,{libraries} -lmlir_c_runner_utils"

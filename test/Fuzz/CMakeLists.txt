@@ -1,8 +1,8 @@
-# fuzz.py builds these as programs. Other builds only compile them.
+# Only the instrumented build links these. Others compile them, so that they do not rot.
 function(symshape_fuzzer name)
   cmake_parse_arguments(ARG "" "" "USES" ${ARGN})
   set(sources ${name}.cpp ${ARG_UNPARSED_ARGUMENTS})
-  if(SYMSHAPE_FUZZ)
+  if(SYMSHAPE_SANITIZE)
     add_executable(fuzz-${name} ${sources})
     target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
   else()

@@ -1,9 +1,8 @@
-"""Build the fuzzers, seed them, and run each. Use it through `tools/dev python`."""
+"""Seed the fuzzers, and run each. Use it through `tools/dev fuzz`."""
 
 import argparse
 import io
 import json
-import os
 import subprocess
 import sys
 import zipfile
@@ -13,7 +12,6 @@ from pathlib import Path
 import numpy as np
 
 ROOT = Path(__file__).parents[2]
-BUILD = ROOT / "build/fuzz"
 sys.path.append(str(ROOT / "test/EndToEnd"))
 
 
@@ -63,40 +61,24 @@ def seed_symx() -> Iterator[bytes]:
 SEEDS = {"expression": seed_expression, "graph": seed_graph, "npy": seed_npy, "symx": seed_symx}
 
 
-def build(target: str) -> None:
-    settings = {
-        "SYMSHAPE_FUZZ": "ON",
-        "CMAKE_C_COMPILER": "clang-22",
-        "CMAKE_CXX_COMPILER": "clang++-22",
-        "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
-        "CMAKE_CXX_FLAGS": "-O1 -gline-tables-only -Xclang -fno-pch-timestamp",
-        "CMAKE_EXE_LINKER_FLAGS": "-fuse-ld=lld-22",
-    }
-    options = [f"-D{name}={value}" for name, value in settings.items()]
-    subprocess.run(["cmake", "-S", ROOT, "-B", BUILD, "-G", "Ninja", *options], check=True)
-    subprocess.run(["cmake", "--build", BUILD, "--target", f"fuzz-{target}"], check=True)
-
-
-def fuzz(target: str, seconds: int) -> bool:
-    corpus = BUILD / "corpus" / target
+def fuzz(build: Path, target: str, seconds: int) -> bool:
+    corpus = build / "corpus" / target
     corpus.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(SEEDS[target]()):
         (corpus / f"seed-{number}").write_bytes(seed)
-    command = [BUILD / f"bin/fuzz-{target}", corpus, f"-max_total_time={seconds}", "-timeout=60"]
-    # LLVM's libraries are not instrumented, so they would not undo its headers' poisoning.
-    environment = os.environ | {"ASAN_OPTIONS": "allow_user_poisoning=0"}
-    return subprocess.run(command, cwd=BUILD, env=environment, check=False).returncode == 0
+    command = [build / f"bin/fuzz-{target}", corpus, f"-max_total_time={seconds}", "-timeout=60"]
+    return subprocess.run(command, cwd=build, check=False).returncode == 0
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="the folder of the instrumented build")
     parser.add_argument("targets", nargs="*", default=list(SEEDS), help=", ".join(SEEDS))
     parser.add_argument("--seconds", type=int, default=600, help="for each target")
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     for target in arguments.targets:
-        build(target)
-        if not fuzz(target, arguments.seconds):
-            sys.exit(f"{target} failed; its input is in {BUILD}")
+        if not fuzz(arguments.build, target, arguments.seconds):
+            sys.exit(f"{target} failed; its input is in {arguments.build}")
 
 
 if __name__ == "__main__":
