@@ -3,6 +3,7 @@ find_package(Threads REQUIRED)
 find_path(VULKAN_INCLUDE_DIR vulkan/vulkan_raii.hpp REQUIRED)
 
 add_library(SymShapeRuntime SHARED
+  Callbacks.cpp
   CAPI.cpp
   Context.cpp
   CPU/CPUDevice.cpp
@@ -10,8 +11,9 @@ add_library(SymShapeRuntime SHARED
   CUDA/CopyKernel.cpp
   CUDA/CUDADevice.cpp
   CUDA/Driver.cpp
-  MappedFile.cpp
+  ExternalWeights.cpp
   Manifest.cpp
+  MappedFile.cpp
   Model.cpp
   NativeLibrary.cpp
   Operators.cpp

@@ -51,6 +51,8 @@ private:
     bool isReplaced = false;
   };
 
+  void installCallbacks();
+  /// Keeps an exception from unwinding through compiled code.
   template <auto Method, typename... Arguments>
   static auto callback(abi::HostCall *call, Arguments... arguments);
   abi::Address onReserveArena(int64_t bytes);

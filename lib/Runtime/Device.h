@@ -82,6 +82,16 @@ public:
   virtual std::unique_ptr<Queue> createQueue(unsigned threads) const = 0;
 };
 
+/// `problems` has a clause for each device that was passed over.
+[[noreturn]] inline void throwNoDevice(const std::string &kind,
+                                       std::string_view name,
+                                       const std::string &problems) {
+  throw std::runtime_error(
+      "no " + kind + " device" +
+      (name.empty() ? "" : " named '" + std::string(name) + "'") +
+      " can run this model" + problems);
+}
+
 std::unique_ptr<Device> createCPUDevice(const Manifest &manifest,
                                         const NativeLibrary &library);
 std::string describeCPU();

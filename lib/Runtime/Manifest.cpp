@@ -2,8 +2,6 @@
 
 #include "Manifest.h"
 
-#include "Views.h"
-
 #include <nlohmann/json.hpp>
 
 #include <map>
@@ -83,19 +81,12 @@ static Sequence readSequence(const json &entries) {
   });
 }
 
-template <typename T>
-static T readStart(const MappedFile &file) {
-  T value;
-  file.slice(0, sizeof(T)).copy(reinterpret_cast<char *>(&value), sizeof(T));
-  return value;
-}
-
 Manifest::Manifest(const MappedFile &file) try {
   std::string_view magic(abi::kMagic.data(), abi::kMagic.size());
   if (file.getBytes().substr(0, magic.size()) != magic)
     throw std::runtime_error(
         file.getPath() + " is not a .symx file; make one with shape-compile");
-  auto header = readStart<abi::FileHeader>(file);
+  auto header = file.readStart<abi::FileHeader>();
   if (header.version != abi::kFormatVersion)
     throw std::runtime_error(file.getPath() + " has format version " +
                              std::to_string(header.version) +
@@ -170,61 +161,9 @@ Manifest::Manifest(const MappedFile &file) try {
   });
 } catch (const json::exception &error) {
   throw std::runtime_error(file.getPath() + " is damaged: " + error.what());
-}
-
-void Manifest::resolveWeights(const MappedFile &safetensors) try {
-  auto headerBytes = readStart<uint64_t>(safetensors);
-  json header =
-      json::parse(safetensors.slice(sizeof(headerBytes), headerBytes));
-  for (Weight &weight : weights) {
-    if (weight.data)
-      continue;
-    // Tied weights are saved under any one of their names.
-    auto name = std::find_if(
-        weight.names.begin(), weight.names.end(),
-        [&](const std::string &key) { return header.contains(key); });
-    if (name == weight.names.end())
-      throw std::runtime_error(safetensors.getPath() + " lacks the weight '" +
-                               weight.names.at(0) + "'");
-    const json &entry = header[*name];
-    auto [begin, end] = entry.at("data_offsets").get<std::array<uint64_t, 2>>();
-    if (entry.at("dtype").get<std::string>() !=
-            weight.type.dtype->safetensorsName ||
-        entry.at("shape") != json(weight.type.shape) ||
-        end - begin != weight.type.countBytes(weight.type.shape.data()))
-      throw std::runtime_error(
-          "the weight '" + *name + "' in " + safetensors.getPath() + " is " +
-          entry["dtype"].get<std::string>() + entry.at("shape").dump() +
-          ", but the model requires " + weight.type.str());
-    weight.data = safetensors.slice(sizeof(headerBytes) + headerBytes + begin,
-                                    end - begin);
-  }
-} catch (const json::exception &error) {
-  throw std::runtime_error(safetensors.getPath() +
-                           " is not a safetensors file: " + error.what());
-}
-
-void Manifest::resolveWeights(const SymShapeNamedTensor *tensors,
-                              size_t count) {
-  for (Weight &weight : weights) {
-    if (weight.data)
-      continue;
-    const SymShapeNamedTensor *found = std::find_first_of(
-        tensors, tensors + count, weight.names.begin(), weight.names.end(),
-        [](const SymShapeNamedTensor &tensor, const std::string &name) {
-          return tensor.name == name;
-        });
-    if (found == tensors + count)
-      throw std::runtime_error("the weight '" + weight.names.at(0) +
-                               "' was not given");
-    size_t bytes = checkType({found->name, weight.type}, found->value);
-    View view;
-    view.assign(found->value, weight.type.dtype->bytes);
-    if (found->value.isOnDevice || !view.isDense())
-      throw std::runtime_error("the weight '" + std::string(found->name) +
-                               "' must be contiguous and in host memory");
-    weight.data.emplace(view.getStart(), bytes);
-  }
+} catch (const std::out_of_range &) {
+  throw std::runtime_error(file.getPath() +
+                           " is damaged: it refers to something that it lacks");
 }
 
 std::string Manifest::describe() const {

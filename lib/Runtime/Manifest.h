@@ -6,7 +6,6 @@
 #include "MappedFile.h"
 
 #include "symshape/Runtime/ABI.h"
-#include "symshape/Runtime/Runtime.h"
 
 #include <optional>
 #include <vector>
@@ -35,7 +34,7 @@ struct Input {
 struct Weight {
   TensorType type;
   std::vector<std::string> names;
-  /// Absent if it is in a safetensors file.
+  /// Absent until an external weight is resolved.
   std::optional<std::string_view> data;
   /// Whether no call reads it, so that it can leave the device after loading.
   bool isOnlyDerivedFrom;
@@ -120,9 +119,6 @@ struct Kernel {
 struct Manifest {
   explicit Manifest(const MappedFile &file);
 
-  /// Finds the data of the weights that the model file lacks.
-  void resolveWeights(const MappedFile &safetensors);
-  void resolveWeights(const SymShapeNamedTensor *tensors, size_t count);
   std::string describe() const;
 
   std::string target, cpu, explanation, signature;

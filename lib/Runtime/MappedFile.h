@@ -21,6 +21,13 @@ public:
   /// Throws if the file is too short.
   std::string_view slice(uint64_t offset, uint64_t size) const;
 
+  template <typename T>
+  T readStart() const {
+    T value;
+    slice(0, sizeof(T)).copy(reinterpret_cast<char *>(&value), sizeof(T));
+    return value;
+  }
+
 private:
   std::string path;
   std::string_view bytes;

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "ExternalWeights.h"
+
 namespace symshape::runtime {
 
 Model::Model(const std::string &path, const SymShapeLoadOptions &options)
@@ -21,9 +23,9 @@ Model::Model(const std::string &path, const SymShapeLoadOptions &options)
                                " holds its own weights; to supply others, "
                                "compile it with --external-weights");
     if (options.weights)
-      manifest.resolveWeights(weightsFile.emplace(options.weights));
+      resolveWeights(manifest.weights, weightsFile.emplace(options.weights));
     else
-      manifest.resolveWeights(options.tensors, options.numTensors);
+      resolveWeights(manifest.weights, options.tensors, options.numTensors);
   }
   std::string_view name = options.device ? options.device : "";
   if (manifest.target == "cpu")

@@ -14,6 +14,7 @@
 #include <cstdlib>
 #include <memory>
 #include <mutex>
+#include <utility>
 
 namespace cuda = symshape::runtime::cuda;
 using namespace mock;
@@ -41,6 +42,11 @@ struct Module : Object {
   std::shared_ptr<const Kernel> kernel;
 };
 struct Stream : Object {
+  void finish() {
+    for (const Work &work : std::exchange(pending, {}))
+      work();
+  }
+
   std::vector<Work> pending;
 };
 struct Graph : Object {
@@ -331,11 +337,15 @@ int cuStreamCreate(cuda::Stream *stream, unsigned) {
 int cuStreamDestroy_v2(cuda::Stream stream) { return destroy<Stream>(stream); }
 
 int cuStreamSynchronize(cuda::Stream stream) {
+  return serve(Needs::Context, [&] { getStream(stream).finish(); });
+}
+
+int cuCtxSynchronize() {
   return serve(Needs::Context, [&] {
-    std::vector<Work> pending;
-    pending.swap(getStream(stream).pending);
-    for (const Work &work : pending)
-      work();
+    state.defaultStream.finish();
+    for (auto &[handle, object] : state.objects)
+      if (auto *stream = dynamic_cast<Stream *>(object.get()))
+        stream->finish();
   });
 }
 

@@ -72,17 +72,6 @@ def test_a_driver_without_devices(compiled, tmp_path, monkeypatch):
     assert "the CUDA driver cannot start: no CUDA-capable" in run(compiled, tmp_path).stderr
 
 
-def test_running_out_of_memory_leaves_the_model_usable(tmp_path):
-    def count(x):
-        return (torch.arange(x.shape[0] ** 3).cumsum(0),)
-
-    program = export(count, [torch.ones(4)], [{0: Dim("n", max=4000)}])
-    model = symshape.load(compile_file(program, tmp_path, "--target=cuda"))
-    with pytest.raises(RuntimeError, match="out of memory"):
-        model(torch.ones(4000))
-    assert_matches(model(torch.ones(3)), count(torch.ones(3)))
-
-
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

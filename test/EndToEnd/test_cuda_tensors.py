@@ -196,6 +196,16 @@ def test_a_call_follows_the_current_stream(model, driver, monkeypatch):
     driver.call("cuStreamDestroy_v2", stream)
 
 
+def test_an_output_is_freed_only_after_the_work_on_it(program, driver):
+    model, x = symshape.compile(program, target="cuda"), np.ones((8, 8), np.float32)
+    product, _ = model(Tensor(driver.upload(x)))
+    address = c_uint64(product.host.ctypes.data | DEVICE_BIT)
+    driver.call("cuMemcpyHtoDAsync_v2", address, c_void_p(x.ctypes.data), c_size_t(4), None)
+    product.release()
+    del model, product.release
+    driver.call("cuStreamSynchronize", None)
+
+
 def test_any_dlpack_array(model, driver):
     x = Array(driver.upload(torch.randn(8, 8).numpy()))
     product, _ = model(x)

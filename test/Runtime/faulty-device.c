@@ -20,6 +20,16 @@ static void shrink(VkPhysicalDevice device,
     properties->limits.maxComputeSharedMemorySize = 1024;
 }
 
+static PFN_vkGetPhysicalDeviceMemoryProperties getMemory;
+
+static void shrinkHeaps(VkPhysicalDevice device,
+                        VkPhysicalDeviceMemoryProperties *memory) {
+  getMemory(device, memory);
+  if (getenv("SMALL_HEAPS"))
+    for (uint32_t heap = 0; heap < memory->memoryHeapCount; ++heap)
+      memory->memoryHeaps[heap].size = 1;
+}
+
 static VkResult lose(void) { return VK_ERROR_DEVICE_LOST; }
 
 static PFN_vkVoidFunction intercept(VkDevice device, const char *name) {
@@ -36,6 +46,10 @@ PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance,
   if (strcmp(name, "vkGetPhysicalDeviceProperties") == 0) {
     getProperties = (PFN_vkGetPhysicalDeviceProperties)real(instance, name);
     return (PFN_vkVoidFunction)shrink;
+  }
+  if (strcmp(name, "vkGetPhysicalDeviceMemoryProperties") == 0) {
+    getMemory = (PFN_vkGetPhysicalDeviceMemoryProperties)real(instance, name);
+    return (PFN_vkVoidFunction)shrinkHeaps;
   }
   if (strcmp(name, "vkGetDeviceProcAddr") != 0)
     return real(instance, name);

@@ -101,7 +101,10 @@ const char *symshapeGetSignature(const SymShapeModel *model);
 /** The contents of the model's file, even if that has been deleted. */
 const char *symshapeGetModelBytes(const SymShapeModel *model, int64_t *size);
 
-/** With 0 threads, a CPU model uses every core that the process may run on. */
+/**
+ * With 0 threads, a CPU model uses every core that the process may run on. A
+ * forked child must neither use nor free the contexts of its parent.
+ */
 SymShapeStatus symshapeCreateContext(const SymShapeModel *model,
                                      int32_t threads,
                                      SymShapeContext **context);
@@ -159,8 +162,7 @@ SymShapeCounters symshapeGetCounters(const SymShapeContext *context);
 typedef void (*SymShapeObserver)(const char *kernel, const char *source,
                                  double seconds, void *userData);
 
-/** Makes later calls run their launches one by one, and time each. Null stops.
- */
+/** Later calls run their launches one by one, and time each. Null stops. */
 SymShapeStatus symshapeObserveLaunches(SymShapeContext *context,
                                        SymShapeObserver observer,
                                        void *userData);

@@ -70,10 +70,7 @@ Card chooseCard(std::string_view name) {
     problems += "; " + card.name + " has " + card.describeCapability() +
                 ", but 8.0 is needed";
   }
-  throw std::runtime_error(
-      "no CUDA device" +
-      (name.empty() ? "" : " named '" + std::string(name) + "'") +
-      " can run this model" + problems);
+  throwNoDevice("CUDA", name, problems);
 }
 
 //===----------------------------------------------------------------------===//
@@ -140,8 +137,16 @@ struct Stream : Owned<cuda::Stream, &cuda::Driver::destroyStream> {
 
 struct Allocation {
   explicit Allocation(const PrimaryContext &context)
-      : device(context), host(context) {}
+      : context(context), device(context), host(context) {}
+  /// A caller's stream may still use an output. `cuMemFree` need not wait.
+  ~Allocation() {
+    if (!device.handle)
+      return;
+    Scope scope(context);
+    getDriver().synchronizeContext.unchecked();
+  }
 
+  const PrimaryContext &context;
   Owned<cuda::Pointer, &cuda::Driver::free> device;
   Owned<void *, &cuda::Driver::freeHost> host;
 };

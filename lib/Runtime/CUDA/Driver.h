@@ -63,6 +63,7 @@ struct CopyNode {
   F(releaseContext, cuDevicePrimaryCtxRelease_v2, int)                         \
   F(pushContext, cuCtxPushCurrent_v2, cuda::Context)                           \
   F(popContext, cuCtxPopCurrent_v2, cuda::Context *)                           \
+  F(synchronizeContext, cuCtxSynchronize, )                                    \
   F(loadModule, cuModuleLoadDataEx, cuda::Module *, const void *, unsigned,    \
     int *, void **)                                                            \
   F(unloadModule, cuModuleUnload, cuda::Module)                                \

@@ -63,6 +63,7 @@ const char *Selection::enableFeatures(const raii::PhysicalDevice &device,
     return enabled.get<V12>().*feature = offered.get<V12>().*feature;
   };
   struct Capability {
+    /// As the SPIR-V specification numbers it.
     uint32_t code;
     const char *feature;
     vk::Bool32 isOffered;
@@ -84,6 +85,8 @@ const char *Selection::enableFeatures(const raii::PhysicalDevice &device,
       {4466, "shaderSignedZeroInfNanPreserveFloat32",
        properties.get<vk::PhysicalDeviceFloatControlsProperties>()
            .shaderSignedZeroInfNanPreserveFloat32}};
+  // For reductions of other types than 32-bit ones; Vulkan 1.2 promises it.
+  enable12(&V12::shaderSubgroupExtendedTypes);
   if (!enable12(&V12::bufferDeviceAddress))
     return "bufferDeviceAddress";
 

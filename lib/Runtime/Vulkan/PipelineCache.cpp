@@ -16,22 +16,25 @@ static size_t hash(std::string_view bytes) {
 }
 
 /// Empty if the user has no cache folder.
+static fs::path findCacheFolder() {
+  for (auto [variable, suffix] : {std::pair("SYMSHAPE_CACHE", "pipelines"),
+                                  {"XDG_CACHE_HOME", "symshape/pipelines"},
+                                  {"HOME", ".cache/symshape/pipelines"}})
+    if (const char *value = std::getenv(variable); value && *value)
+      return fs::path(value) / suffix;
+  return {};
+}
+
 static fs::path findCache(const raii::PhysicalDevice &physical,
                           const std::vector<Variant> &kernels) {
-  const char *own = std::getenv("SYMSHAPE_CACHE"),
-             *common = std::getenv("XDG_CACHE_HOME"),
-             *home = std::getenv("HOME");
-  if (!own && !common && !home)
+  fs::path folder = findCacheFolder();
+  if (folder.empty())
     return {};
-  fs::path folder =
-      own ? fs::path(own)
-          : (common ? fs::path(common) : fs::path(home) / ".cache") /
-                "symshape";
   auto driver = physical.getProperties().pipelineCacheUUID;
   std::string key(driver.begin(), driver.end());
   for (const Variant &kernel : kernels)
     key += std::to_string(hash(kernel.spirv)) + " ";
-  return folder / "pipelines" / std::to_string(hash(key));
+  return folder / std::to_string(hash(key));
 }
 
 /// A file is the hash of the data, and then the data. Drivers trust what they

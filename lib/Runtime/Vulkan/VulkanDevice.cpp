@@ -45,17 +45,24 @@ private:
   std::vector<Variant> open(const Manifest &manifest, std::string_view name);
   raii::DeviceMemory allocateMemory(vk::MemoryRequirements needs,
                                     Visibility visibility) const;
+  [[noreturn]] void throwOutOfMemory(size_t size) const {
+    throw std::runtime_error("out of memory: " + getName(physical) +
+                             " cannot allocate " + std::to_string(size) +
+                             " bytes at once");
+  }
 
   Instance instance;
   raii::PhysicalDevice physical = nullptr;
   raii::Device device = nullptr;
   uint32_t family = 0;
   raii::Queue queue = nullptr;
+  /// Also guards `chunk`.
   mutable std::mutex queueMutex;
   raii::PipelineLayout layout = nullptr;
   std::vector<raii::Pipeline> pipelines;
   uint32_t maxGroups = 0;
   vk::DeviceSize maxAllocation = 0;
+  /// Where the next small weight goes.
   mutable Buffer chunk;
   mutable size_t chunkUsed = 0;
 };
@@ -133,10 +140,7 @@ std::vector<Variant> VulkanDevice::open(const Manifest &manifest,
     physical = std::move(candidate);
     return selection.kernels;
   }
-  throw std::runtime_error(
-      "no Vulkan device" +
-      (name.empty() ? "" : " named '" + std::string(name) + "'") +
-      " can run this model" + problems);
+  throwNoDevice("Vulkan", name, problems);
 }
 
 VulkanDevice::VulkanDevice(const Manifest &manifest, std::string_view name) {
@@ -151,6 +155,14 @@ VulkanDevice::VulkanDevice(const Manifest &manifest, std::string_view name) {
                uint32_t{1} << 20);
   maxAllocation = properties.get<vk::PhysicalDeviceMaintenance3Properties>()
                       .maxMemoryAllocationSize;
+  if (properties.get().properties.apiVersion >= VK_API_VERSION_1_3)
+    maxAllocation =
+        std::min(maxAllocation,
+                 physical
+                     .getProperties2<vk::PhysicalDeviceProperties2,
+                                     vk::PhysicalDeviceMaintenance4Properties>()
+                     .get<vk::PhysicalDeviceMaintenance4Properties>()
+                     .maxBufferSize);
 
   vk::PushConstantRange address(vk::ShaderStageFlagBits::eCompute, 0,
                                 sizeof(abi::Address));
@@ -175,10 +187,12 @@ raii::DeviceMemory VulkanDevice::allocateMemory(vk::MemoryRequirements needs,
       vk::MemoryAllocateFlagBits::eDeviceAddress);
   for (vk::MemoryPropertyFlags flags : {wanted, needed}) {
     for (uint32_t type = 0; type < memory.memoryTypeCount; ++type) {
-      if (!(needs.memoryTypeBits >> type & 1) ||
-          (memory.memoryTypes[type].propertyFlags & (flags | barred)) != flags)
-        continue;
       // The part of a device's memory that the host can reach may be small.
+      auto [offered, heap] = memory.memoryTypes[type];
+      if (!(needs.memoryTypeBits >> type & 1) ||
+          (offered & (flags | barred)) != flags ||
+          needs.size > memory.memoryHeaps[heap].size)
+        continue;
       try {
         return device.allocateMemory({needs.size, type, &addressed});
       } catch (const vk::OutOfDeviceMemoryError &) {
@@ -186,16 +200,12 @@ raii::DeviceMemory VulkanDevice::allocateMemory(vk::MemoryRequirements needs,
       }
     }
   }
-  throw std::runtime_error("out of memory: " + getName(physical) +
-                           " cannot allocate " + std::to_string(needs.size) +
-                           " bytes");
+  throwOutOfMemory(needs.size);
 }
 
 Buffer VulkanDevice::allocate(size_t size, Visibility visibility) const {
   if (size > maxAllocation)
-    throw std::runtime_error("out of memory: " + getName(physical) +
-                             " cannot allocate " + std::to_string(size) +
-                             " bytes at once");
+    throwOutOfMemory(size);
   using Usage = vk::BufferUsageFlagBits;
   auto allocation = std::make_shared<Allocation>();
   allocation->buffer = device.createBuffer(
