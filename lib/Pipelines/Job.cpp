@@ -3,6 +3,7 @@
 #include "symshape/Pipelines/Job.h"
 
 #include "OutputFile.h"
+#include "Report.h"
 
 #include "symshape/Pipelines/Pipelines.h"
 

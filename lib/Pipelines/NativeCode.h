@@ -3,21 +3,9 @@
 #ifndef SYMSHAPE_LIB_PIPELINES_NATIVECODE_H
 #define SYMSHAPE_LIB_PIPELINES_NATIVECODE_H
 
-#include "symshape/Pipelines/Compile.h"
-
-#include "llvm/Support/Error.h"
-#include "llvm/TargetParser/Triple.h"
+#include "Processor.h"
 
 namespace symshape {
-
-/// A family of processors, which the runtime can test for by name.
-struct Processor {
-  llvm::Triple::ArchType architecture;
-  llvm::StringLiteral name, llvmName;
-  unsigned vectorBits;
-};
-
-llvm::Expected<Processor> chooseProcessor(const CompileOptions &options);
 
 /// The bytes of a shared library, from a module of only the LLVM dialect.
 llvm::Expected<std::string> buildSharedLibrary(mlir::ModuleOp module,

@@ -62,11 +62,4 @@ bool isSameFile(StringRef lhs, StringRef rhs) {
   return resolve(lhs) == resolve(rhs);
 }
 
-mlir::LogicalResult report(mlir::Operation *op, Error error) {
-  if (!error)
-    return success();
-  return mlir::emitError(mlir::UnknownLoc::get(op->getContext()),
-                         toString(std::move(error)));
-}
-
 } // namespace symshape

@@ -3,7 +3,6 @@
 #ifndef SYMSHAPE_LIB_PIPELINES_OUTPUTFILE_H
 #define SYMSHAPE_LIB_PIPELINES_OUTPUTFILE_H
 
-#include "mlir/IR/Operation.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Support/FileSystem.h"
 
@@ -33,9 +32,6 @@ private:
 
 /// Whether two paths name one file, which need not exist yet.
 bool isSameFile(llvm::StringRef lhs, llvm::StringRef rhs);
-
-/// Turns an error into a diagnostic with no location.
-mlir::LogicalResult report(mlir::Operation *op, llvm::Error error);
 
 } // namespace symshape
 

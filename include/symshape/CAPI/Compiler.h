@@ -30,8 +30,11 @@ typedef struct SymShapeSource {
 typedef struct SymShapeCompileOptions {
   const char *target, *triple, *cpu, *externalWeights, *sizeOne;
   bool deriveGuards;
-  const char *const *name, *const *specialize,
-                               *const *require, *const *example, *const *jagged;
+  const char *const *name;
+  const char *const *specialize;
+  const char *const *require;
+  const char *const *example;
+  const char *const *jagged;
 
   /** Gets each error and warning. By default they go to standard error. */
   void (*onDiagnostic)(const char *text, void *userData);

@@ -22,7 +22,7 @@ inline llvm::cl::ValuesClass listTargets() {
 struct CompileOptions {
   Target target = Target::CPU;
   /// An x86-64 level such as `x86-64-v3`. By default, the best that this
-  /// machine has for its own CPU target, and otherwise the baseline.
+  /// machine has; with `triple` or for a GPU's host code, the lowest.
   std::string cpu;
   /// If set, named weights go to this safetensors file instead.
   std::string externalWeights;
