@@ -75,10 +75,22 @@ def test_any_header_version_and_a_pipe(module, compiled, tmp_path, version):
     assert_matches([np.load(tmp_path / "à b/output0.npy")], [module(x)])
 
 
+def test_an_array_from_python_2(module, compiled, tmp_path):
+    x, path = torch.randn(3, 5), tmp_path / "old.npy"
+    np.save(path, x.numpy())
+    path.write_bytes(path.read_bytes().replace(b"(3, 5), }  ", b"(3L, 5L), }"))
+    call("shape-run", compiled, "--input", path, "--output-dir", tmp_path)
+    assert_matches([np.load(tmp_path / "output0.npy")], [module(x)])
+
+
 def test_an_archive_that_was_unpacked_and_zipped_again(module, program, tmp_path):
     with zipfile.ZipFile(save_program(program, tmp_path)) as archive:
         archive.extractall(tmp_path / "modèle à part")
     again = shutil.make_archive(tmp_path / "copie été", "zip", tmp_path, "modèle à part")
+    with zipfile.ZipFile(again, "a") as archive:
+        # What the Finder adds.
+        archive.writestr("__MACOSX/modèle à part/model/models/._model.json", b"\0\5\26\7")
+        archive.writestr("modèle à part/.DS_Store", b"\0")
     x = torch.randn(3, 5)
     assert_matches(run(compile_file(Path(again), tmp_path), x.numpy(), tmp_path), [module(x)])
 
@@ -143,11 +155,14 @@ def test_bad_models(compiled, tmp_path, change, message):
 def test_bad_arrays(compiled, tmp_path):
     np.save(tmp_path / "text.npy", np.array(["a"]))
     np.save(tmp_path / "whole.npy", np.ones((3, 5), np.float32))
-    (tmp_path / "short.npy").write_bytes((tmp_path / "whole.npy").read_bytes()[:-1])
+    whole = (tmp_path / "whole.npy").read_bytes()
+    (tmp_path / "short.npy").write_bytes(whole[:-1])
+    (tmp_path / "digits.npy").write_bytes(whole.replace(b"3, 5), }" + b" " * 50, b"1" * 58))
     for path, message in [
         (tmp_path / "absent.npy", "No such file"),
         (tmp_path / "text.npy", "does not hold an array of numbers"),
         (tmp_path / "short.npy", "is truncated"),
+        (tmp_path / "digits.npy", "does not hold an array of numbers"),
         (compiled, "is not a .npy file"),
     ]:
         result = call("shape-run", compiled, "--input", path, "--output-dir", tmp_path)
@@ -175,6 +190,21 @@ def test_a_missing_device_is_named(program, tmp_path):
     model = compile_file(program, tmp_path, "--target=vulkan")
     with pytest.raises(RuntimeError, match="no Vulkan device named 'abacus'"):
         symshape.load(model, device="abacus")
+
+
+def test_an_empty_variable_names_no_cache_folder(program, tmp_path, monkeypatch):
+    model = compile_file(program, tmp_path, "--target=vulkan")
+    monkeypatch.chdir(tmp_path)
+    call(
+        "env",
+        "SYMSHAPE_CACHE=",
+        "XDG_CACHE_HOME=",
+        f"HOME={tmp_path}",
+        "shape-run",
+        model,
+        "--describe",
+    )
+    assert list(tmp_path.rglob("pipelines")) == [tmp_path / ".cache/symshape/pipelines"]
 
 
 def test_the_validation_layer_is_on(program, target):

@@ -14,6 +14,7 @@ int main(int argc, char **argv) {
   // The options so far are LLVM's, apart from a few such as --help.
   cl::OptionCategory none("");
   cl::HideUnrelatedOptions(none);
+  // Upstream's hundreds of passes would bury ours in --help.
   bool listsOurs =
       llvm::any_of(llvm::ArrayRef(argv, argc), [](llvm::StringRef argument) {
         return argument == "--help" || argument == "-help" || argument == "-h";

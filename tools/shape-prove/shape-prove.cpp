@@ -7,7 +7,7 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/LineIterator.h"
+
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/WithColor.h"
 
@@ -86,14 +86,15 @@ Error answerFile(StringRef path, bool explains) {
   if (!file)
     return createFileError(path, file.getError());
   Error errors = Error::success();
-  for (line_iterator line(**file); !line.is_at_end(); ++line) {
-    StringRef text = line->trim();
+  size_t number = 0;
+  for (StringRef text : split((*file)->getBuffer(), '\n')) {
+    ++number;
     text.consume_front("\xEF\xBB\xBF");
+    text = text.trim();
     if (!text.empty())
       if (Error error = answerLine(text, explains))
-        errors = joinErrors(
-            std::move(errors),
-            createFileError(path, line.line_number(), std::move(error)));
+        errors = joinErrors(std::move(errors),
+                            createFileError(path, number, std::move(error)));
   }
   return errors;
 }

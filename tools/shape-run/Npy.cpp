@@ -77,8 +77,9 @@ Array readNpy(std::istream &file, const std::string &name) {
   if (!file.read(header.data(), headerBytes))
     throw invalid("is truncated");
 
+  // Python 2 wrote an L after a size.
   static const std::regex kType(R"('descr': *'([<>|=])([biufc])([1-9]\d?)')"),
-      kShape(R"('shape': *\(((\d{1,15},? *){0,64})\))"),
+      kShape(R"('shape': *\(((\d{1,15}L?, *){0,63}(\d{1,15}L?)?)\))"),
       kFortranOrder("'fortran_order': *True");
   std::smatch type, shape;
   if (!std::regex_search(header, type, kType) ||
@@ -87,7 +88,7 @@ Array readNpy(std::istream &file, const std::string &name) {
   size_t itemBytes = std::stoul(type[3]), bytes = itemBytes;
   Array array{getDTypeName(*type[2].first, itemBytes), {}, {}};
   std::istringstream sizes(shape[1]);
-  for (int64_t size = 0; sizes >> size; sizes.ignore()) {
+  for (int64_t size = 0; sizes >> size; sizes.ignore(2, ',')) {
     array.shape.push_back(size);
     if (__builtin_mul_overflow(bytes, size, &bytes))
       throw invalid("has an impossible shape");

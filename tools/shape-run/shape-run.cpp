@@ -1,13 +1,13 @@
 //===- shape-run.cpp - Runs a compiled model on .npy files ----------------===//
 
 #include "Npy.h"
+#include "Status.h"
+#include "Timing.h"
 
 #include <CLI/CLI.hpp>
 
-#include <chrono>
 #include <csignal>
 #include <cstdio>
-#include <iomanip>
 #include <iostream>
 #include <map>
 
@@ -23,86 +23,6 @@ struct Options {
   bool benchmark = false, profile = false, describe = false,
        listDevices = false;
 };
-
-struct RuntimeFailure : std::runtime_error {
-  explicit RuntimeFailure(SymShapeStatus status)
-      : std::runtime_error(symshapeGetError()), status(status) {}
-  SymShapeStatus status;
-};
-
-void check(SymShapeStatus status) {
-  if (status != SymShapeSuccess)
-    throw RuntimeFailure(status);
-}
-
-template <typename Call>
-void benchmark(const char *subject, Call call) {
-  using Clock = std::chrono::steady_clock;
-  using Microseconds = std::chrono::duration<double, std::micro>;
-  constexpr size_t kMinSamples = 5;
-  auto time = [&](int64_t calls) {
-    auto start = Clock::now();
-    for (int64_t left = calls; left > 0; --left)
-      call();
-    return Microseconds(Clock::now() - start).count();
-  };
-  // Reading the clock takes as long as a short call.
-  int64_t batch = 1;
-  while (time(batch) < 100)
-    batch *= 2;
-  std::vector<double> times;
-  auto deadline = Clock::now() + std::chrono::seconds(1);
-  while (times.size() < kMinSamples || Clock::now() < deadline)
-    times.push_back(time(batch) / static_cast<double>(batch));
-  std::sort(times.begin(), times.end());
-  std::cout << std::fixed << std::setprecision(3) << subject << ": median "
-            << times[times.size() / 2] << " us, fastest " << times.front()
-            << " us, " << times.size() * batch << " calls\n";
-}
-
-/// Each launch counts with its fastest time, so that noise drops out.
-template <typename Call>
-void profile(SymShapeContext *context, Call call) {
-  struct Timing {
-    std::string kernel, source;
-    double seconds;
-  };
-  std::vector<Timing> launches, fastest;
-  auto record = [](const char *kernel, const char *source, double seconds,
-                   void *list) {
-    static_cast<std::vector<Timing> *>(list)->push_back(
-        {kernel, source, seconds});
-  };
-  check(symshapeObserveLaunches(context, record, &launches));
-  for (int round = 0; round < 10; ++round) {
-    launches.clear();
-    call();
-    for (size_t number = 0; number < std::min(launches.size(), fastest.size());
-         ++number)
-      if (launches[number].kernel == fastest[number].kernel)
-        launches[number].seconds =
-            std::min(launches[number].seconds, fastest[number].seconds);
-    fastest = launches;
-  }
-  check(symshapeObserveLaunches(context, nullptr, nullptr));
-
-  std::map<std::string, std::pair<int, Timing>> totals;
-  double whole = 0;
-  for (const Timing &launch : fastest) {
-    auto &[count, total] = totals[launch.kernel];
-    total = {launch.kernel, launch.source, total.seconds + launch.seconds};
-    ++count;
-    whole += launch.seconds;
-  }
-  std::multimap<double, std::pair<int, Timing>, std::greater<>> slowestFirst;
-  for (const auto &[name, entry] : totals)
-    slowestFirst.emplace(entry.second.seconds, entry);
-  std::printf("%12.1f us in %zu launches\n", whole * 1e6, fastest.size());
-  for (const auto &[seconds, entry] : slowestFirst)
-    std::printf("%12.1f us %5.1f%% %4d x %-18s %s\n", seconds * 1e6,
-                100 * seconds / whole, entry.first, entry.second.kernel.c_str(),
-                entry.second.source.c_str());
-}
 
 void runModel(const SymShapeModel *model, const Options &options) {
   std::vector<Array> arrays;
