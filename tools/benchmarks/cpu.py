@@ -262,7 +262,7 @@ class Benchmark:
         print_table(["Compiling Llama", "Layers", "Seconds", "Peak MiB"], rows)
 
     def zoo(self) -> None:
-        scaled_zoo.report(self.options.workloads, self.options.threads, self.scratch)
+        scaled_zoo.report(self.options.workloads, self.options.threads)
 
 
 def main() -> None:

@@ -8,215 +8,29 @@ PyTorch, transformers and its GPU's driver.
 """
 
 import argparse
-import functools
 import importlib
 import json
-import os
-import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
 import torch
-from models import Llama, MiniLM, Runner, make_ids, summarize
+from gpu_bundle import prepare
+from gpu_runners import BUNDLE, DEVICE, PEERS, Setup, load_ours, on_device
+from gpu_workloads import LONG_CHAIN, SHORT_CHAIN, TARGETS, Workload, get_workloads
+from measuring import print_table
+from models import Runner, make_ids, summarize
 
 import symshape
 
-HERE = Path(__file__).resolve().parent
-TARGETS = ("cuda", "vulkan")
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-SHORT_CHAIN, LONG_CHAIN = 2, 18
 # Relative to the norm of eager's result.
 TOLERANCE = 0.01
 
-
-class Chain(torch.nn.Module):
-    """Square matmuls whose rows are dynamic, with little to copy in and out."""
-
-    def __init__(self, size: int, count: int) -> None:
-        super().__init__()
-        self.count = count
-        self.weight = torch.nn.Parameter(torch.randn(size, size) / size**0.5)
-
-    def forward(self, ids: torch.Tensor) -> torch.Tensor:
-        x = self.weight[ids[0] % len(self.weight)]
-        for _ in range(self.count):
-            x = torch.nn.functional.linear(x, self.weight)
-        return x.abs().sum(1)
-
-
-@dataclass(frozen=True)
-class Workload:
-    name: str
-    build: Callable[[], torch.nn.Module]
-    lengths: Sequence[int]
-
-    def make_module(self) -> torch.nn.Module:
-        torch.manual_seed(0)
-        return self.build().half().eval().requires_grad_(False)
-
-    def export(self, module: torch.nn.Module, device: str = "cpu") -> torch.export.ExportedProgram:
-        sizes = {1: torch.export.Dim("length", min=2, max=max(self.lengths))}
-        return torch.export.export(module, (make_ids(8).to(device),), dynamic_shapes=(sizes,))
-
-
-def get_workloads(model: str, is_tiny: bool) -> list[Workload]:
-    if model == "matmul":
-        size = 64 if is_tiny else 4096
-        return [
-            Workload("short-chain", lambda: Chain(size, SHORT_CHAIN), [size]),
-            Workload("long-chain", lambda: Chain(size, LONG_CHAIN), [size]),
-        ]
-    changes = {"hidden_size": 144, "intermediate_size": 64, "num_hidden_layers": 1}
-    lengths = [7, 33] if is_tiny else [7, 33, 130, 500, *([2000] if model == "llama" else [])]
-    build = Llama if model == "llama" else MiniLM
-    return [Workload(model, lambda: build(**(changes if is_tiny else {})), lengths)]
-
-
-# Preparing
-
-
-def compile_for_targets(source: Path, stem: Path, *flags: str) -> None:
-    for target in TARGETS:
-        output = f"{stem}.{target}.symx"
-        command = ["shape-compile", str(source), f"--target={target}", *flags, "-o", output]
-        subprocess.run(command, check=True)
-
-
-def compile_for_iree(workload: Workload, output: Path, card: str) -> None:
-    aot = importlib.import_module("iree.turbine.aot")
-    module = workload.make_module()
-    aot.externalize_module_parameters(module)
-    # IREE lacks some of PyTorch's operators, and its own attention does not compile for Vulkan.
-    program = workload.export(module).run_decompositions()
-    importlib.import_module("iree.compiler").compile_str(
-        str(aot.export(program).mlir_module),
-        target_backends=["vulkan-spirv"],
-        extra_args=[f"--iree-vulkan-target={card}"],
-        output_file=str(output),
-    )
-
-
-def prepare(options: argparse.Namespace) -> None:
-    folder: Path = options.folder
-    tests, package = HERE.parents[1] / "test/EndToEnd", Path(symshape.__file__).parent
-    unused = shutil.ignore_patterns("_compiler.*", "prover.*", "__pycache__")
-    shutil.copytree(package, folder / "python/symshape", ignore=unused, dirs_exist_ok=True)
-    for script in (HERE / "gpu.py", HERE / "models.py", tests / "cases.py"):
-        shutil.copy(script, folder / "python")
-    (folder / "lib").mkdir(exist_ok=True)
-    for library in ("libSymShapeRuntime.so", "librows_above.so"):
-        shutil.copy(package.parents[1] / "lib" / library, folder / "lib")
-
-    sys.path.append(str(tests))
-    conformance = importlib.import_module("test_conformance")
-    checks = conformance.NAMES if options.checks is None else options.checks
-    for name in checks:
-        fixture, copy = conformance.get_fixture(name), folder / "checks" / name
-        shutil.copytree(fixture, copy, ignore=shutil.ignore_patterns("*.pt2"), dirs_exist_ok=True)
-        compile_for_targets(fixture / "model.pt2", copy)
-
-    for model in options.models:
-        for workload in get_workloads(model, options.tiny):
-            with tempfile.TemporaryDirectory() as scratch:
-                source = Path(scratch, "model.pt2")
-                torch.export.save(workload.export(workload.make_module()), source)
-                flag = f"--external-weights={os.devnull}"
-                compile_for_targets(source, folder / workload.name, flag)
-            if options.iree and model != "matmul":
-                try:
-                    compile_for_iree(workload, folder / f"{model}.vmfb", options.iree)
-                except Exception as error:
-                    print(f"IREE cannot compile {model}: {summarize(error)}")
-    contents = {"tiny": options.tiny, "models": options.models, "checks": checks}
-    (folder / "contents.json").write_text(json.dumps(contents))
-    size = sum(path.stat().st_size for path in folder.rglob("*"))
-    print(f"{folder} holds {size / 2**20:.1f} MiB; run {folder / 'python/gpu.py'} run")
-
-
-# Runners. Each takes token ids in host memory, and returns its result there.
-
-
-@dataclass(frozen=True)
-class Setup:
-    workload: Workload
-    module: torch.nn.Module
-    weights: Path
-
-
-def on_device(function: Runner) -> Runner:
-    return lambda ids: function(ids.to(DEVICE)).cpu()
-
-
-def load_ours(setup: Setup, target: str, device: str) -> Runner:
-    path = HERE.parent / f"{setup.workload.name}.{target}.symx"
-    model = symshape.load(path, weights=setup.weights, device=device)
-    return model
-
-
-def load_aot_inductor(setup: Setup) -> Runner:
-    inductor = importlib.import_module("torch._inductor")
-    program = setup.workload.export(setup.module, DEVICE)
-    return on_device(inductor.aoti_load_package(inductor.aoti_compile_and_package(program)))
-
-
-def load_cuda_graphs(setup: Setup) -> Runner:
-    """Inductor's kernels, in one graph for each shape."""
-    if DEVICE != "cuda":
-        raise RuntimeError("PyTorch has no GPU")
-    return on_device(torch.compile(setup.module, dynamic=True, mode="reduce-overhead"))
-
-
-def load_iree(setup: Setup) -> Runner:
-    code = (HERE.parent / f"{setup.workload.name}.vmfb").read_bytes()
-    iree = importlib.import_module("iree.runtime")
-    config, weights = iree.Config("vulkan"), iree.ParameterIndex()
-    for name, weight in setup.module.named_parameters(remove_duplicate=False):
-        weights.add_buffer(name, weight.cpu().numpy())
-    instance = config.vm_instance
-    *_, model = iree.load_vm_modules(
-        iree.create_io_parameters_module(instance, weights.create_provider("model")),
-        iree.VmModule.copy_buffer(instance, code),
-        config=config,
-    )
-    device = config.device
-
-    @functools.cache
-    def get_staging(size: int) -> Any:
-        memory = int(iree.MemoryType.HOST_LOCAL | iree.MemoryType.DEVICE_VISIBLE)
-        usage = int(iree.BufferUsage.TRANSFER_TARGET | iree.BufferUsage.MAPPING_SCOPED)
-        return device.allocator.allocate_buffer(memory, usage, size)
-
-    def call(ids: torch.Tensor) -> Any:
-        # In IREE 3.14, `to_host` fails on Vulkan unless NumPy happens to align to a page.
-        result = model.main(ids.numpy())
-        view, semaphore = result._buffer_view, device.create_semaphore(0)
-        staging = get_staging(view.get_buffer().byte_length())
-        ready, done = (iree.HalFence.create_at(semaphore, step) for step in (0, 1))
-        device.queue_copy(view.get_buffer(), staging, ready, done)
-        done.wait()
-        return staging.map().asarray(view.shape, result.dtype).copy()
-
-    return call
-
-
-PEERS: dict[str, Callable[[Setup], Runner]] = {
-    "eager": lambda setup: on_device(setup.module),
-    "torch.compile": lambda setup: on_device(torch.compile(setup.module, dynamic=True)),
-    "aot-inductor": load_aot_inductor,
-    "cuda-graphs": load_cuda_graphs,
-    "iree": load_iree,
-}
-
-
-# Running
 
 Times = dict[str, list[float]]
 
@@ -252,16 +66,16 @@ def find_distance(
 class Session:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
-        self.contents = json.loads((HERE.parent / "contents.json").read_text())
+        self.contents = json.loads((BUNDLE / "contents.json").read_text())
         self.seconds = 0.1 if self.contents["tiny"] else 3.0
         self.has_failed = False
 
     def check(self, target: str) -> None:
         cases = importlib.import_module("cases")
-        symshape.load_plugin(HERE.parent / "lib/librows_above.so")
+        symshape.load_plugin(BUNDLE / "lib/librows_above.so")
         passed, names = 0, self.contents["checks"]
         for name in names:
-            fixture = HERE.parent / "checks" / name
+            fixture = BUNDLE / "checks" / name
             try:
                 model = symshape.load(f"{fixture}.{target}.symx", device=self.options.device)
                 cases.run_cases(model, fixture)
@@ -300,8 +114,6 @@ class Session:
     def report_model(self, model: str) -> None:
         (workload,) = get_workloads(model, self.contents["tiny"])
         times = self.measure(workload, self.options.peers)
-        print(f"\n| {model}: length | " + " | ".join(f"{name}, ms" for name in times) + " |")
-        print("|---" * (len(times) + 1) + "|")
         means = {name: statistics.geometric_mean(each) for name, each in times.items()}
         rows: dict[Any, list[float]] = {
             length: [each[number] for each in times.values()]
@@ -310,8 +122,8 @@ class Session:
         rows["geometric mean"] = list(means.values())
         for target in filter(means.__contains__, TARGETS):
             rows[f"that, over {target}'s"] = [mean / means[target] for mean in means.values()]
-        for title, row in rows.items():
-            print(f"| {title} | " + " | ".join(f"{value:.3f}" for value in row) + " |", flush=True)
+        heads = [f"{model}: length", *(f"{name}, ms" for name in times)]
+        print_table(heads, ([title, *row] for title, row in rows.items()))
 
     def report_matmul(self) -> None:
         """The difference of two chains leaves out the copies and the cost of a call."""
@@ -346,7 +158,7 @@ class Session:
 
 
 def run(options: argparse.Namespace) -> None:
-    if not (HERE.parent / "contents.json").exists():
+    if not (BUNDLE / "contents.json").exists():
         sys.exit("run the copy of this script that `prepare DIR` makes: DIR/python/gpu.py")
     session = Session(options)
     session.report_card()

@@ -6,18 +6,15 @@ tools/dev python tools/benchmarks/overhead.py [--models llama minilm resnet18]
 import argparse
 import ctypes
 import functools
-import re
-import subprocess
 import tempfile
 import timeit
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from cpu import WORKLOADS, check
-from measuring import print_table, time_in_turns
+from measuring import print_table, time_in_turns, time_shape_run
 from models import Llama, make_ids
 
 import symshape
@@ -30,21 +27,11 @@ class Double(torch.nn.Module):
         return x * 2
 
 
-def time_shape_run(model: symshape.Model, x: torch.Tensor) -> list[float]:
-    """Return the median microseconds of a whole call, and of its guards and sizes."""
-    with tempfile.TemporaryDirectory() as scratch:
-        model.save(path := Path(scratch, "model.symx"))
-        np.save(data := Path(scratch, "x.npy"), x.numpy())
-        command = ["shape-run", str(path), "--input", str(data), "--benchmark"]
-        printed = subprocess.check_output(command, text=True)
-    return [float(time) for time in re.findall(r"median (\S+) us", printed)]
-
-
 def time_guards() -> None:
     ids, versions = make_ids(7), ["seq == 1", "seq % 64 == 0"]
     program = torch.export.export(Llama().eval(), (ids,), dynamic_shapes=({1: LENGTH},))
     model = symshape.compile(program, name="seq=ids.shape[1]", specialize=versions)
-    _, sizes = time_shape_run(model, ids)
+    _, sizes = time_shape_run(model, [ids])
     print(f"Llama, 30 layers, last of three versions: guards and sizes take {sizes:.3f} us")
 
 
@@ -63,7 +50,7 @@ def time_one_kernel() -> None:
     batches = {
         who: functools.partial(timeit.timeit, call, number=1000) for who, call in calls.items()
     }
-    times = {"C API": time_shape_run(model, x)[0]} | time_in_turns(batches)
+    times = {"C API": time_shape_run(model, [x])[0]} | time_in_turns(batches)
     rows = ([who, time, time / times["torch.compile"]] for who, time in times.items())
     print_table(["One kernel", "us", "Over torch.compile"], rows)
 

@@ -3,17 +3,14 @@
 import dataclasses
 import functools
 import importlib
-import re
 import shutil
-import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from measuring import print_table, time_in_turns
+from measuring import print_table, time_in_turns, time_shape_run
 
 import symshape
 
@@ -115,38 +112,28 @@ SCALED: dict[str, tuple[Sequence[tuple[int, ...]], dict[str, Any]]] = {
 }
 
 
-def time_shape_run(model: Path, inputs: Sequence[torch.Tensor], *flags: str) -> float:
-    """Return the milliseconds of a call of the C API."""
-    command = ["shape-run", str(model), "--benchmark", *flags]
-    for number, tensor in enumerate(inputs):
-        np.save(path := model.with_name(f"input{number}.npy"), tensor.numpy())
-        command += ["--input", str(path)]
-    return (
-        float(re.findall(r"median (\S+) us", subprocess.check_output(command, text=True))[0]) / 1000
-    )
-
-
-def measure(name: str, threads: int, scratch: Path) -> Iterator[list[Any]]:
+def measure(name: str, threads: int) -> Iterator[list[Any]]:
     cases, changes = SCALED[name]
     workload = dataclasses.replace(zoo.WORKLOADS[name], **changes)
-    module, compiled = workload.module(), scratch / "zoo.symx"
+    module = workload.module()
     plugin = Path(str(shutil.which("shape-run"))).parents[1] / "lib/librows_above.so"
     symshape.load_plugin(plugin)
     model = symshape.compile(workload.export(module), derive_guards=True, threads=threads)
-    model.save(compiled)
     for case in cases:
         inputs = workload.inputs(case)
         for result, wanted in zip(model(*inputs), module(*inputs), strict=True):
             scale = float(wanted.float().abs().max()) if wanted.numel() else 1
             torch.testing.assert_close(torch.as_tensor(result), wanted, rtol=0, atol=1e-4 * scale)
-        native = time_shape_run(compiled, inputs, f"--threads={threads}", f"--plugin={plugin}")
+        native = (
+            time_shape_run(model, inputs, f"--threads={threads}", f"--plugin={plugin}")[0] / 1000
+        )
         calls = {"python": model, "eager": module}
         times = time_in_turns({who: functools.partial(run, *inputs) for who, run in calls.items()})
         yield [name, ", ".join(map(str, case)), native, *times.values(), times["eager"] / native]
 
 
-def report(names: Sequence[str], threads: int, scratch: Path) -> None:
+def report(names: Sequence[str], threads: int) -> None:
     print_table(
         ["Workload", "Sizes", "C API, ms", "Python, ms", "Eager, ms", "Eager over C API"],
-        (row for name in names for row in measure(name, threads, scratch)),
+        (row for name in names for row in measure(name, threads)),
     )
