@@ -92,6 +92,8 @@ def compare_at(program, model, sizes, expected):
         return "unspecified"
     if expected is None:
         raise Mismatch("accepted what PyTorch refuses", sizes)
+    if [x.dtype for x in results] != [x.dtype for x in expected]:
+        raise Mismatch("wrong dtype", sizes)
     if all(is_close(*pair, TOLERANCE) for pair in zip(results, expected, strict=True)):
         return "matched"
     if is_ill_conditioned(program, inputs, expected):

@@ -29,12 +29,29 @@ EXACT = """
     F.max_pool1d(X, <2|3>, <1|2>) ; F.max_pool2d(X, 3, 2, 1)
     X[torch.arange(X.shape[0]) * 7 % X.shape[0]] ; X.index_select(D, torch.tensor([2, 0]))
     X.index_add(D, torch.arange(X.shape[D]) // 2, X)
+    X.chunk(2, D)[-1] ; X.split(4, D)[0] ; X.repeat(2, *[1] * X.dim()) ; X.diff(dim=D)
+    X.flatten()[: X.numel() // 4 * 4].view(-1, 4) ; X.narrow(D, 0, 1).squeeze(D)
+    F.pad(X, (0, -X.shape[-1] % <4|8>)).unflatten(-1, (-1, 4)) ; F.pad(X, (2, 1), "circular")
+    X.select_scatter(X.amax(D), D, <0|-1>) ; assigned(X, D, <0|1>, <1|2>) ; X.sum((D, E))
+    X.scatter_add(D, (torch.arange(X.numel()) % X.shape[D]).view(X.shape), X) ; X.cummax(D)[0]
+    X.index_put((torch.arange(X.shape[0]) // 3,), X, True) ; X.index_fill(D, torch.tensor([1]), 3)
+    torch.einsum("...ij,...ik->...jk", X, Y)
+    F.conv_transpose1d(X, W[: X.shape[-2], :12].unflatten(1, (4, 3)), stride=<1|2>, padding=<0|1>)
+    F.conv2d(X, W[:20, : X.shape[-3] * 2].unflatten(1, (-1, 1, 2)), dilation=<1|2>)
+    F.interpolate(X, scale_factor=<2|0.5>) ; F.unfold(X, 2, padding=<0|1>)
     checked(X, X.shape[D] <!= 16|% 3 != 2|!= 1>)
+    X.rot90(1, (D, E)) ; X.diag_embed(<0|1>)
+    F.linear(X, W[: X.shape[-1], : X.shape[-1]], W[0, 0]) + X ; F.adaptive_max_pool1d(X, 3)
 """
 ROUNDING = """
     X.<tanh|sigmoid|sin>() ; F.<gelu|silu>(X) ; X.<softmax|log_softmax>(D) ; X - X.mean(D, True)
     (X.abs() + 1).<log|sqrt|rsqrt>() ; X / (Y.abs() + 1) ; F.layer_norm(X, X.shape[-1:], eps=0.1)
     F.scaled_dot_product_attention(X, Y, Y, is_causal=<True|False>) ; F.avg_pool1d(X, 2)
+    X.logsumexp(D) ; X.var(D, correction=0) ; F.rms_norm(X, X.shape[-1:], eps=0.1) ; F.glu(X, D)
+    X.masked_fill(torch.ones_like(X).triu(1) > 0, -torch.inf).softmax(-1)
+    F.scaled_dot_product_attention(X, Y, Y, W[: X.shape[-2], : Y.shape[-2]] <!= 0|* 2>)
+    F.adaptive_avg_pool1d(X, <1|3>) ; F.interpolate(X, X.shape[-1] + 3, mode="linear")
+    F.group_norm(X, 1, eps=0.1)
 """
 # These take only values that no rounding has touched.
 JUMPING = """
@@ -42,7 +59,12 @@ JUMPING = """
     X.<argmax|argmin>(D).float() ; X.max(D)[0] ; X.sort(D)[0] ; X.topk(<1|3>, D)[0]
     X[X > 0.5] ; X[X.flatten(1).sum(1) > 0] ; (X > 1).nonzero().float() ; X.unique()
     X.gather(D, X.abs().long() % <2|X.shape[D]>) ; X.flatten()[: (X > 0).sum().item()]
+    (X.long() <//|%> <3|-2>).float() ; (X.int() * Y.long() ^ 5).float() ; X.bfloat16().float()
+    X.double().sum(D).float() ; (X > 0).<any|all|sum|cumsum>(D).float()
+    W[X.long().clamp(-9, 9), :5] ; X.masked_scatter(X > 0, -X) ; X.masked_fill(Y > 0, 2)
+    X.repeat_interleave(torch.arange(X.shape[D]) % 3, D)
     torch.cond(X.sum() > 0, lambda x: x * 2, lambda x: x - 1, [X.contiguous()])
+    X.argsort(dim=D, stable=True).float() ; X.abs().long().flatten().bincount().float()
 """
 KINDS = {
     template.strip(): kind
@@ -66,6 +88,12 @@ def checked(x, condition):
     return x + 1
 
 
+def assigned(x, dim, start, step):
+    result = x.clone()
+    result.movedim(dim, 0)[start::step] *= 2
+    return result
+
+
 def is_special(step, operands):
     if "attention" in step:
         # It does not broadcast then.
@@ -80,8 +108,8 @@ def evaluate(step, values):
     if not torch.compiler.is_exporting() and is_special(step, list(operands.values())):
         raise Unspecified
     weight = WEIGHT.to(values[0].dtype)
-    names = {"torch": torch, "F": torch.nn.functional, "checked": checked, "W": weight}
-    return eval(step, names, operands)
+    names = {"torch": torch, "F": torch.nn.functional, "W": weight}
+    return eval(step, names | {"assigned": assigned, "checked": checked}, operands)
 
 
 def get_operands(step):
