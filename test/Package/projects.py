@@ -8,6 +8,8 @@ from support import BUILD
 
 # The compiler cache needs the same paths in each run.
 WORK = BUILD / "test/Package"
+CACHE = (BUILD / "CMakeCache.txt").read_text()
+C_COMPILER = re.search(r"^CMAKE_C_COMPILER:\w+=(.+)", CACHE, re.MULTILINE)[1]
 SHARED = r"^CMAKE_(?:C|CXX)_COMPILER(?:_LAUNCHER)?:.*|^CMAKE_\w+_LINKER_FLAGS:.+=.+"
 
 
@@ -26,7 +28,7 @@ def install(name, *components):
 
 def build(source, name, *options):
     folder = WORK / name
-    tools = re.findall(SHARED, (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE)
+    tools = re.findall(SHARED, CACHE, re.MULTILINE)
     settings = [f"-D{tool}" for tool in tools]
     cmake("--fresh", "-S", source, "-B", folder, "-G", "Ninja", *settings, *options)
     cmake("--build", folder)

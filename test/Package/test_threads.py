@@ -3,7 +3,7 @@
 import re
 
 import torch
-from projects import build
+from projects import C_COMPILER, build
 from torch.export import Dim
 
 from support import ROOT, call, compile_file, export
@@ -24,7 +24,7 @@ def test_eight_threads_share_a_model(tmp_path):
     libraries = build(ROOT, "threads", "-DSYMSHAPE_BUILD_COMPILER=OFF", flags) / "lib"
     program = tmp_path / "threads"
     built = call(
-        *("clang-22", *SANITIZE, f"-I{ROOT}/include", ROOT / "test/Package/threads.c"),
+        *(C_COMPILER, *SANITIZE, f"-I{ROOT}/include", ROOT / "test/Package/threads.c"),
         *(f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lSymShapeRuntime", "-o", program),
     )
     assert built.returncode == 0, built.stderr
