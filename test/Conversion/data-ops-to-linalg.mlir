@@ -23,3 +23,13 @@ func.func @main(%x: tensor<?xf32>, %at: tensor<?xi64>, %count: tensor<i64>) -> t
   %d = symshape.custom_call "lib::f"(%c) names ["x"] sizes [-1] : (tensor<?xf32>) -> tensor<?xf32>
   return %d : tensor<?xf32>
 }
+
+// One declaration serves all sizes.
+// CHECK-LABEL: func @static_call
+// CHECK: %[[ANY:.*]] = tensor.cast %arg0 : tensor<4xf32> to tensor<?xf32>
+// CHECK: %[[RESULT:.*]] = call @"lib::f"(%[[ANY]])
+// CHECK: tensor.cast %[[RESULT]] : tensor<?xf32> to tensor<2xf32>
+func.func @static_call(%x: tensor<4xf32>) -> tensor<2xf32> {
+  %y = symshape.custom_call "lib::f"(%x) names ["x"] sizes [2] : (tensor<4xf32>) -> tensor<2xf32>
+  return %y : tensor<2xf32>
+}

@@ -37,3 +37,12 @@ func.func @checks(%ok: i1, %i: index) -> index {
   %k = symshape.assume %ok, "trusted" protects %j : index
   return %k : index
 }
+
+// An earlier pass should have expanded this.
+// CHECK-LABEL: func @attention
+// CHECK-NEXT: symshape.attention
+!heads = tensor<1x1x?x8xf32>
+func.func @attention(%x: !heads, %scale: f32) -> tensor<1x?x1x8xf32> {
+  %y = symshape.attention %x, %x, %x scale %scale : f32 : !heads, !heads, !heads -> tensor<1x?x1x8xf32>
+  return %y : tensor<1x?x1x8xf32>
+}

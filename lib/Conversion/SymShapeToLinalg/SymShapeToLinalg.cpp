@@ -1,6 +1,5 @@
 //===- SymShapeToLinalg.cpp - The dialect in upstream terms ---------------===//
 
-#include "symshape/Analysis/OpClasses.h"
 #include "symshape/Analysis/Reshape.h"
 #include "symshape/Conversion/Passes.h"
 #include "symshape/Dialect/Elementwise.h"
@@ -16,6 +15,8 @@ namespace symshape {
 #include "symshape/Conversion/Passes.h.inc"
 
 namespace {
+
+using Values = SmallVector<Value>;
 
 /// Combines each slice across the dimension with the one before it.
 Value lowerScan(OpBuilder &builder, ScanOp op) {
@@ -144,20 +145,34 @@ Value lowerSegments(ImplicitLocOpBuilder &builder, SegmentReduceOp op,
       });
 }
 
-/// Calls a function that the other compiler must supply.
-SmallVector<Value> lowerCustomCall(ImplicitLocOpBuilder &builder,
-                                   CustomCallOp op) {
+/// Calls a function that the other compiler must supply. It takes any sizes, so
+/// that it serves every call.
+Values lowerCustomCall(ImplicitLocOpBuilder &builder, CustomCallOp op) {
+  auto forgetSizes = [](Type type) -> Type {
+    auto tensor = dyn_cast<RankedTensorType>(type);
+    return tensor ? tensor.clone(SmallVector<int64_t>(tensor.getRank(),
+                                                      ShapedType::kDynamic))
+                  : type;
+  };
+  auto castAll = [&](ValueRange values, TypeRange types) {
+    Values results(values);
+    for (auto [value, type] : llvm::zip_equal(results, types))
+      if (value.getType() != type)
+        value = tensor::CastOp::create(builder, type, value);
+    return results;
+  };
+  FunctionType type = builder.getFunctionType(
+      llvm::map_to_vector(op.getInputs().getTypes(), forgetSizes),
+      llvm::map_to_vector(op.getResultTypes(), forgetSizes));
   auto module = op->getParentOfType<ModuleOp>();
   if (!module.lookupSymbol(op.getTarget())) {
     auto outside = OpBuilder::atBlockBegin(module.getBody());
-    func::FuncOp::create(
-        outside, op.getLoc(), op.getTarget(),
-        builder.getFunctionType(op.getInputs().getTypes(), op.getResultTypes()))
+    func::FuncOp::create(outside, op.getLoc(), op.getTarget(), type)
         .setPrivate();
   }
-  return func::CallOp::create(builder, op.getTarget(), op.getResultTypes(),
-                              op.getInputs())
-      .getResults();
+  auto call = func::CallOp::create(builder, op.getTarget(), type.getResults(),
+                                   castAll(op.getInputs(), type.getInputs()));
+  return castAll(call.getResults(), op.getResultTypes());
 }
 
 /// Whether the op is a question about sizes that the analysis has answered.
@@ -168,13 +183,13 @@ bool isAnswered(Operation *op, SizeAnalysis &sizes) {
              op->getResult(0);
 }
 
-SmallVector<Value> lower(Operation *op, SizeAnalysis &sizes) {
-  using Values = SmallVector<Value>;
+/// Nothing for an op that stays.
+std::optional<Values> lower(Operation *op, SizeAnalysis &sizes) {
   ImplicitLocOpBuilder builder(op->getLoc(), op);
   if (isAnswered(op, sizes))
-    return {sizes.getBuilder(builder, op->getLoc(), sizes.getFacts(op))
-                .build(sizes.getExpr(Value(op->getResult(0))))};
-  return TypeSwitch<Operation *, Values>(op)
+    return Values{sizes.getBuilder(builder, op->getLoc(), sizes.getFacts(op))
+                      .build(sizes.getExpr(Value(op->getResult(0))))};
+  return TypeSwitch<Operation *, std::optional<Values>>(op)
       .Case([&](SymSizeOp size) {
         return Values{
             tensor::DimOp::create(builder, size.getSource(), size.getDim())};
@@ -201,7 +216,8 @@ SmallVector<Value> lower(Operation *op, SizeAnalysis &sizes) {
           cf::AssertOp::create(builder, check.getCondition(),
                                describeCheck(check));
         return Values(check.getProtectedValues());
-      });
+      })
+      .Default(std::nullopt);
 }
 
 struct ConvertSymShapeToLinalgPass
@@ -213,12 +229,10 @@ struct ConvertSymShapeToLinalgPass
 
   void runOn(FunctionOpInterface function) {
     SizeAnalysis sizes(function);
-    SmallVector<std::pair<Operation *, SmallVector<Value>>> lowered;
+    SmallVector<std::pair<Operation *, Values>> lowered;
     function.walk([&](Operation *op) {
-      if (isa<SymSizeOp, ViewOp, BroadcastOp, ReadSizeOp, CustomCallOp,
-              CheckOpInterface>(op) ||
-          isAlwaysRoot(op) || isAnswered(op, sizes))
-        lowered.emplace_back(op, lower(op, sizes));
+      if (std::optional<Values> replacements = lower(op, sizes))
+        lowered.emplace_back(op, *replacements);
     });
     // Latest first, since a replacement may be the result of an earlier op.
     for (auto &[op, replacements] : llvm::reverse(lowered)) {
