@@ -18,18 +18,15 @@ from torch.nested._internal import nested_tensor, ops, sdpa
 
 from symshape import _compiler, _export, _jagged
 from symshape._compile import compile_to_file
-from symshape._graph import Split, get_example
+from symshape._graph import Split, get_example, get_name
 from symshape._model import Model, load
 from symshape._runtime import take_fingerprint
 
 ARITHMETIC = {"add", "sub", "mul", "truediv", "div", "neg", "iadd", "isub", "imul", "itruediv"}
 
 
-def get_name(node: fx.Node) -> str:
-    return str(getattr(node.target, "__name__", node.target))
-
-
 def is_only_computed_with(node: fx.Node) -> bool:
+    """Whether a number only enters arithmetic with tensors, and so need not be a constant."""
     return all(
         get_name(user).rstrip("_") in ARITHMETIC
         and node not in user.kwargs.values()
@@ -133,6 +130,7 @@ def is_from_torch(node: fx.Node) -> bool:
 
 
 def find_cache_entry(graph: fx.GraphModule, *settings: Any) -> Path | None:
+    """Return where the compiled graph is kept; None if the key could not tell it from others."""
     parts = [each for each in graph.modules() if isinstance(each, fx.GraphModule)]
     if not all(is_from_torch(node) for part in parts for node in part.graph.nodes):
         return None

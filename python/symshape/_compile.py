@@ -63,7 +63,7 @@ def make_sources(program: Any, examples: Any, folder: Path) -> Iterator[tuple[by
             _export.save(version, folder / name)
             yield os.fsencode(folder / name), None
     else:
-        raise TypeError(f"cannot compile a {type(program).__name__}")
+        raise TypeError(f"cannot compile an object of type {type(program).__name__}")
 
 
 def is_exported(program: Any) -> bool:

@@ -12,15 +12,15 @@ from typing import Any
 import torch
 from torch import fx
 
-IN_PLACE = {getattr(operator, name) for name in dir(operator) if name.startswith("__i")} - {
-    operator.index,
-    operator.inv,
-    operator.invert,
-}
+from symshape._jagged import has_tag
 
 
 def get_example(node: fx.Node) -> Any:
     return node.meta.get("example_value")
+
+
+def get_name(node: fx.Node) -> str:
+    return str(getattr(node.target, "__name__", node.target))
 
 
 def get_storage(node: fx.Node) -> int | None:
@@ -43,15 +43,14 @@ def find_root(node: fx.Node) -> fx.Node:
     return node
 
 
-def is_write(node: fx.Node) -> bool:
-    name = getattr(node.target, "__name__", str(node.target)).partition(".")[0]
-    return (
-        node.target in IN_PLACE
-        or (name.endswith("_") and not name.endswith("__"))
-        or "out" in node.kwargs
-        or any(arg is True for arg in (node.kwargs.get("inplace"), *node.args[1:2]))
-        or get_example(node) is get_example(find_root(node))
-    )
+def find_returned(node: fx.Node) -> fx.Node | None:
+    """Return the operand that is the node's very result, as after a write in place."""
+    return next((x for x in node.all_input_nodes if get_example(x) is get_example(node)), None)
+
+
+def reshapes_in_place(node: fx.Node) -> bool:
+    name = get_name(node).partition(".")[0]
+    return node.op.startswith("call") and has_tag(name, torch.Tag.inplace_view)
 
 
 def get_memory_order(value: torch.Tensor) -> list[int]:
@@ -80,6 +79,7 @@ class Split:
         fx.map_arg(self.outputs, leaves.append)
         roots = Counter(map(find_root, leaves))
         self.shared = {root for root, count in roots.items() if count > 1} | {*self.inputs}
+        self.reshaped = {find_root(node) for node in module.graph.nodes if reshapes_in_place(node)}
         self.computed: list[fx.Node] = []
         for leaf in leaves:
             self.collect(leaf)
@@ -96,6 +96,7 @@ class Split:
         self.inner = fx.GraphModule(module, graph)
 
     def is_replayed(self, node: fx.Node) -> bool:
+        """Whether it is a view that must share its memory with an input or another output."""
         return find_viewed(node) is not None and find_root(node) in self.shared
 
     def collect(self, node: fx.Node) -> None:
@@ -103,8 +104,14 @@ class Split:
             if node.op != "placeholder" and node not in self.computed:
                 self.computed.append(node)
             return
-        for operand in [find_viewed(node)] if is_write(node) else node.all_input_nodes:
-            self.collect(operand)  # type: ignore[arg-type]
+        if find_root(node) in self.reshaped:
+            raise NotImplementedError(
+                "symshape cannot return a view of memory whose shape changes in place; "
+                "use an operator such as unsqueeze instead of unsqueeze_"
+            )
+        returned = find_returned(node)
+        for operand in [returned] if returned else node.all_input_nodes:
+            self.collect(operand)
 
     @staticmethod
     def get_order(node: fx.Node) -> list[int] | None:
@@ -118,10 +125,8 @@ class Split:
         values = {node: graph.placeholder(node.name) for node in self.inputs}
         results = graph.call_function(run, tuple(values.values()))
         for number, node in enumerate(self.computed):
-            value, example = (
-                graph.call_function(operator.getitem, (results, number)),
-                get_example(node),
-            )
+            value = graph.call_function(operator.getitem, (results, number))
+            example = get_example(node)
             if may_move and get_storage(node):
                 where = {"dtype": example.dtype, "device": example.device}
                 value = graph.call_function(torch.as_tensor, (value,), where)
@@ -129,11 +134,11 @@ class Split:
                 value = graph.call_method("permute", (value, [*map(order.index, sorted(order))]))
             values[node] = value
 
-        def replay(node: Any) -> fx.Node:
+        def replay(node: fx.Node) -> fx.Node:
             if node not in values:
-                values[node] = (
-                    replay(find_viewed(node)) if is_write(node) else graph.node_copy(node, replay)
-                )
+                # The compiled model has done the writes.
+                returned = find_returned(node)
+                values[node] = replay(returned) if returned else graph.node_copy(node, replay)
             return values[node]
 
         outputs = fx.map_arg(self.outputs, replay)

@@ -146,7 +146,7 @@ class Jagged:
             return getattr(tensor, name)(*args, **kwargs)
 
         method.__name__ = name
-        return lambda *args, **kwargs: find_rule(name)(method, (self, *args), kwargs)
+        return lambda *args, **kwargs: apply(method, (self, *args), kwargs)
 
     def __getitem__(self, index: Any) -> Any:
         items = list(index) if isinstance(index, tuple) else [index]
@@ -169,7 +169,7 @@ class Jagged:
     def __torch_function__(
         cls, function: Function, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
-        return find_rule(function.__name__)(function, args, kwargs or {})
+        return apply(function, args, kwargs or {})
 
 
 def define_operator(name: str, function: Function) -> None:
@@ -182,7 +182,7 @@ OPERATORS = {*UNREFLECTED, *(side + name for name in ARITHMETIC for side in ("",
 for _name in (*ARITHMETIC, *UNREFLECTED):
     define_operator(f"__{_name}__", _function := getattr(operator, f"__{_name}__"))
     if _name in ARITHMETIC:
-        define_operator(f"__r{_name}__", lambda lhs, rhs, apply=_function: apply(rhs, lhs))
+        define_operator(f"__r{_name}__", lambda lhs, rhs, forward=_function: forward(rhs, lhs))
         define_operator(f"__i{_name}__", getattr(operator, f"__i{_name}__"))
 
 
@@ -447,6 +447,15 @@ NAMED_RULES: dict[str, Rule] = {
     "scaled_dot_product_attention": lambda _, args, kwargs: attend(*args, **kwargs),
 } | {name: apply_reduction(name) for name in ("sum", "mean", "amax", "amin")}
 RULES = {name: rule for names, rule in NAMED_RULES.items() for name in names.split()}
+# PyTorch takes these too.
+NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
+
+
+def has_tag(name: str, tag: torch.Tag) -> bool:
+    """Whether some overload of an ATen operator has it."""
+    packet = getattr(torch.ops.aten, name, None)
+    overloads = packet.overloads() if isinstance(packet, torch._ops.OpOverloadPacket) else []
+    return any(tag in getattr(packet, overload).tags for overload in overloads)
 
 
 def find_rule(name: str) -> Rule:
@@ -454,8 +463,11 @@ def find_rule(name: str) -> Rule:
     plain = name.strip("_")
     if plain in RULES:
         return RULES[plain]
-    packet = getattr(torch.ops.aten, plain, None)
-    overloads = [getattr(packet, each) for each in packet.overloads()] if packet else []
-    if plain in OPERATORS or any(torch.Tag.pointwise in op.tags for op in overloads):
+    if plain in OPERATORS or has_tag(plain, torch.Tag.pointwise):
         return apply_pointwise
     raise refuse(name)
+
+
+def apply(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    kwargs = {NUMPY_KEYWORDS.get(key, key): value for key, value in kwargs.items()}
+    return find_rule(function.__name__)(function, args, kwargs)

@@ -11,6 +11,7 @@ from symshape._runtime import RefusedError
 
 # Its children are values, offsets and lengths, and its context is the ragged dimension.
 JAGGED = "symshape.jagged"
+VALUES, OFFSETS, LENGTHS = range(3)
 BUILTINS: dict[str, Any] = {
     "builtins.tuple": tuple,
     "builtins.list": list,
@@ -103,12 +104,12 @@ class Tree:
             return BUILTINS.get(self.type, tuple)(items)
         return BUILTINS.get(self.type, dict)(zip(self.keys, items, strict=True))
 
-    def mark_rows(self, role: int = 0) -> Iterator[int]:
-        """For each leaf: 1 if it is offsets, 2 if it is lengths, and otherwise 0."""
+    def mark_rows(self, role: int = VALUES) -> Iterator[int]:
+        """For each leaf, its position in a jagged tensor; VALUES if it is in none."""
         if self.type is None:
             yield role
         for position, child in enumerate(self.children):
-            yield from child.mark_rows(position if self.type == JAGGED else 0)
+            yield from child.mark_rows(position if self.type == JAGGED else VALUES)
 
 
 class Nesting:
@@ -122,10 +123,12 @@ class Nesting:
         names = signature["names"] or [f"arg{number}" for number in range(self.num_positional)]
         self.names = [*names[: self.num_positional], *(named.keys or [])]
         self.inputs, self.outputs = signature["inputs"], signature["outputs"]
-        self.lengths = [leaf for leaf, role in enumerate(inputs.mark_rows()) if role == 2]
+        self.lengths = [leaf for leaf, role in enumerate(inputs.mark_rows()) if role == LENGTHS]
         # PyTorch tells ragged dimensions apart by the identity of their offsets.
         roles = list(self.result.mark_rows())
-        self.returned = {output: given for output, given in signature["returned"] if roles[output]}
+        self.returned = {
+            output: given for output, given in signature["returned"] if roles[output] != VALUES
+        }
 
         # The runtime returns every output but None.
         computed = [leaf for leaf in self.outputs if leaf != {"as_none": True}]
@@ -161,6 +164,7 @@ class Nesting:
         inputs: list[Any] = []
         for number, (kind, (path, value)) in enumerate(zip(self.inputs, leaves, strict=True)):
             if value is None and number in self.lengths:
+                # Rows with no gaps have the lengths that their offsets imply.
                 inputs.append(inputs[-1][1:] - inputs[-1][:-1])
             elif kind in VARIABLE:
                 inputs.append(value)

@@ -30,6 +30,15 @@ def restore(kind: Any, values: list[torch.Tensor], device: torch.device) -> Any:
     return value.item()
 
 
+def is_ambiguous_if_absent(parameter: Any) -> bool:
+    """An argument that is None or an empty list is left out, as is one that has its default."""
+    return (
+        isinstance(parameter.type, torch.OptionalType | torch.ListType)
+        and parameter.has_default_value()
+        and parameter.default_value not in (None, [])
+    )
+
+
 def find(name: str) -> Callable[[Arguments, int], list[torch.Tensor]] | None:
     """`name` is like "library::operator" or "library::operator.overload"."""
     library, _, rest = name.partition("::")
@@ -50,6 +59,12 @@ def find(name: str) -> Callable[[Arguments, int], list[torch.Tensor]] | None:
         given = defaultdict(list)
         for key, array in arguments:
             given[key].append(torch.from_dlpack(array))  # type: ignore[attr-defined]
+        for each in filter(is_ambiguous_if_absent, schema.arguments):
+            if not given[each.name]:
+                raise RuntimeError(
+                    f"cannot tell whether the argument '{each.name}' of {name} is empty or has "
+                    "its default; remove the default, or make it None"
+                )
         results = operator(
             **{
                 each.name: restore(each.real_type, given[each.name], device)

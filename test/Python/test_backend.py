@@ -144,6 +144,32 @@ def test_outputs_alias_and_lie_as_in_eager():
     assert_close((ours, actual), (theirs, expected))
 
 
+def test_a_write_to_a_returned_view_is_done_once():
+    def function(x):
+        row = x[4]
+        row += 1
+        activations = nn.LeakyReLU(0.1, inplace=True)(x[0]), nn.ELU(inplace=True)(x[1])
+        return (
+            *activations,
+            x[2].mul_(2),
+            torch.sin_(x[3]),
+            row,
+            x[5].copy_(x[6]),
+            x[6].contiguous(),
+        )
+
+    ours = -torch.rand(7, 3)
+    theirs = ours.clone()
+    assert_close((compile_whole(function)(ours), ours), (function(theirs), theirs))
+
+
+def test_shapes_that_change_in_place():
+    x = torch.randn(4, 3)
+    assert_close(compile_whole(lambda x: x[1:].t_().sin().unsqueeze_(0))(x), x[1:].T.sin()[None])
+    with pytest.raises(BackendCompilerFailed, match="shape changes in place"):
+        compile_whole(lambda x: x[1:].t_())(x)
+
+
 def test_graph_breaks_sizes_from_data_and_control_flow():
     def function(x):
         kept = x[x > 0]

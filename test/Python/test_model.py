@@ -132,7 +132,7 @@ def test_mistakes_in_compiling(layer, tmp_path):
         ((layer,), {}, TypeError, "needs example inputs"),
         ((NEGATE, (1,)), {}, TypeError, "other programs take none"),
         ((layer, torch.ones(1, 8)), {}, TypeError, "must be a tuple"),
-        ((7,), {}, TypeError, "cannot compile a int"),
+        ((7,), {}, TypeError, "an object of type int"),
         ((NEGATE,), {"speed": 3}, TypeError, "unknown options: speed"),
         ((NEGATE,), {"target": "abacus"}, CompileError, "not one of cpu, vulkan, cuda"),
         ((tmp_path / "absent.pt2",), {}, CompileError, "cannot open input file"),
@@ -432,3 +432,15 @@ def test_a_custom_operator_that_writes_is_an_error():
     bump.register_fake(torch.empty_like)
     with pytest.raises(RuntimeError, match="writes to an argument"):
         symshape.compile(lambda x: bump(x), (torch.ones(3),))
+
+
+def test_none_for_a_custom_operator_is_not_taken_for_its_default():
+    @torch.library.custom_op("python_tests::scaled", mutates_args=())
+    def scaled(x: Tensor, factor: float | None = 2.0) -> Tensor:
+        return x * (factor or 7)
+
+    scaled.register_fake(lambda x, factor=2.0: torch.empty_like(x))
+    x = torch.ones(1)
+    assert symshape.compile(lambda x: scaled(x, 3.0), (x,))(x) == 3
+    with pytest.raises(RuntimeError, match=r"'factor' .* is empty or has its default"):
+        symshape.compile(lambda x: scaled(x, None), (x,))(x)

@@ -98,6 +98,7 @@ FUNCTIONS = {
     "softmax": lambda x: x.softmax(1) + F.softmax(x, dim=-1),
     "centre": lambda x: x - x.mean(1, keepdim=True),
     "pool": lambda x: x.transpose(1, 2).sum(2) + x.amax(dim=(1, 2))[:, None],
+    "numpy": lambda x: x.sum(axis=-1, keepdims=True) - torch.mean(x, axis=1, keepdims=True),
     "parts": lambda x: torch.cat(x.split([4, 12], 2)[::-1], -1)[..., 1:] @ torch.ones(15, 2),
     "attention": lambda x: attend(x, is_causal=True, scale=0.3, enable_gqa=True),
 }
