@@ -12,12 +12,15 @@ symshape_compiler_library(SymShapeConversion
   Kernel/LoopEmitter.cpp
   Kernel/Numerics.cpp
   KernelsToGPU/GPUAttention.cpp
+  KernelsToGPU/GPUEmitter.cpp
   KernelsToGPU/GPUMatmul.cpp
+  KernelsToGPU/IndexWidth.cpp
   KernelsToGPU/KernelsToGPU.cpp
   KernelsToGPU/MatrixUnit.cpp
   KernelsToGPU/Tiles.cpp
   KernelsToVector/KernelsToVector.cpp
   KernelsToVector/VectorAttention.cpp
+  KernelsToVector/VectorEmitter.cpp
   KernelsToVector/VectorMath.cpp
   KernelsToVector/VectorMatmul.cpp
   LegalizeInput/LegalizeInput.cpp

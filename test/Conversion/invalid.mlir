@@ -1,5 +1,6 @@
 // RUN: split-file %s %t
 // RUN: shape-opt %t/kernel.mlir --convert-kernels-to-vector --verify-diagnostics
+// RUN: shape-opt %t/width.mlir --convert-kernels-to-vector=vector-bits=96 --verify-diagnostics
 // RUN: shape-opt %t/gpu.mlir --convert-gpu-to-vulkan --verify-diagnostics
 // RUN: shape-opt %t/gpu.mlir --convert-gpu-to-nvvm-kernels --verify-diagnostics
 // RUN: shape-opt %t/cuda.mlir --convert-gpu-to-nvvm-kernels --split-input-file --verify-diagnostics
@@ -10,6 +11,10 @@
 func.func @kernel(%x: tensor<4xf32>) -> tensor<4xf32> attributes {symshape.kernel} {
   return %x : tensor<4xf32>
 }
+
+//--- width.mlir
+// expected-error @below {{vector-bits must be 128, 256 or 512}}
+module {}
 
 //--- gpu.mlir
 // expected-error @below {{was not made by convert-kernels-to-gpu}}
@@ -89,6 +94,13 @@ func.func @b(%x: index) -> index attributes {symshape.version = "b"} { return %x
 
 // expected-error @below {{result 0 must write to a tensor argument of its own type}}
 func.func @main(%x: memref<4xf32>) -> (memref<4xf32> {symshape.writes = 1}) { return %x : memref<4xf32> }
+
+// -----
+
+ml_program.global private @start(dense<0.0> : tensor<4xf32>) : tensor<4xf32>
+func.func @main(%x: memref<4xf32> {symshape.state = @start},
+                // expected-error @below {{state cannot be strided}}
+                %stride: index {symshape.layout = {input = 0, kind = "stride", dim = 0}}) { return }
 
 // -----
 

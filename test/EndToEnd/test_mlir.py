@@ -81,3 +81,20 @@ def test_a_guard_against_a_large_limit_does_not_overflow(target):
       return %n : index
     }""")
     assert model(100) == (100,)
+
+
+def test_a_position_whose_dividend_passes_32_bits(target):
+    model = target.compile("""
+    func.func @main(%x: tensor<90001xi32>) -> tensor<70001xi32> {
+      %size = arith.constant 90001 : index
+      %y = tensor.generate {
+      ^bb0(%i: index):
+        %square = arith.muli %i, %i : index
+        %position = arith.remsi %square, %size : index
+        %element = tensor.extract %x[%position] : tensor<90001xi32>
+        tensor.yield %element : i32
+      } : tensor<70001xi32>
+      return %y : tensor<70001xi32>
+    }""")
+    x = np.arange(90001, dtype=np.int32)
+    assert_matches(model(x), [x[np.arange(70001) ** 2 % 90001]])

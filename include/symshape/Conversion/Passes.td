@@ -56,7 +56,8 @@ def ConvertSymShapeToLinalgPass : Pass<"convert-symshape-to-linalg", "::mlir::Mo
     `scan`, `scatter` or `segment_reduce` becomes loops, and a `custom_call` the
     call of an external function. `guard` and `assert` become `cf.assert`, and
     `assume` is dropped. Run `symshape-bind-layouts`,
-    `symshape-resolve-size-one` and `symshape-expand-data-ops` first.
+    `symshape-resolve-size-one`, `symshape-expand-data-ops` and
+    `symshape-expand-attention` first: the ops that they remove stay here.
 
     This is the way out to other compilers. symshape's own back ends take these
     ops as they are.
@@ -77,7 +78,7 @@ def ConvertKernelsToVectorPass
   }];
   let options = [
     Option<"vectorBits", "vector-bits", "unsigned", "256",
-           "The width of a vector register">
+           "The width of a vector register: 128, 256 or 512">
   ];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",
                            "::mlir::memref::MemRefDialect",
@@ -117,7 +118,8 @@ def ConvertGPUToVulkanPass : Pass<"convert-gpu-to-vulkan", "::mlir::ModuleOp"> {
   let description = [{
     Takes the kernels of `convert-kernels-to-gpu`. They use no descriptors: the
     one push constant is the device address of the arguments, and each buffer is
-    an address among those.
+    an address among those. With 64-bit indices, a buffer may exceed the 4 GiB
+    that an access chain is sure to reach.
   }];
   let dependentDialects = ["::mlir::spirv::SPIRVDialect",
                            "::mlir::vector::VectorDialect"];

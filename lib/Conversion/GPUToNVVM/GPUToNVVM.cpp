@@ -43,6 +43,7 @@ constexpr int64_t kSharedAlignment = 16;
 /// The most that a kernel can declare.
 constexpr int64_t kMaxSharedBytes = 49152;
 
+/// `build` returns null to keep the op.
 template <typename Op, typename Build>
 void replaceEach(Operation *root, Build build) {
   root->walk([&](Op op) {
@@ -139,9 +140,6 @@ void lowerSubgroupPositions(gpu::GPUFuncOp function) {
   auto constant = [](ImplicitLocOpBuilder &builder, int64_t value) -> Value {
     return arith::ConstantIndexOp::create(builder, value);
   };
-  replaceEach<gpu::SubgroupSizeOp>(function, [&](auto &builder, auto) {
-    return constant(builder, kWarpSize);
-  });
   replaceEach<gpu::NumSubgroupsOp>(function, [&](auto &builder, auto) {
     return constant(
         builder, llvm::divideCeilSigned(function.getKnownBlockSize()->front(),
@@ -229,9 +227,7 @@ struct ConvertBFloatMultiply : ConvertOpToLLVMPattern<nvgpu::MmaSyncOp> {
 
 LogicalResult lowerVectorsAndReductions(gpu::GPUModuleOp module) {
   RewritePatternSet patterns(module.getContext());
-  populateGpuBreakDownSubgroupReducePatterns(patterns);
   populateGpuLowerSubgroupReduceToShufflePatterns(patterns, kWarpSize);
-  populateGpuLowerClusteredSubgroupReduceToShufflePatterns(patterns, kWarpSize);
   vector::populateVectorBitCastLoweringPatterns(patterns);
   vector::populateVectorBroadcastLoweringPatterns(patterns);
   vector::populateVectorFromElementsUnrollPatterns(patterns);

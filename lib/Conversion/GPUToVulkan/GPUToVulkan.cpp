@@ -19,7 +19,6 @@
 #include "mlir/Dialect/SPIRV/Transforms/SPIRVConversion.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Pass/PassManager.h"
-
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -63,6 +62,37 @@ MemRefType inStorageClass(Type buffer, spirv::StorageClass storage) {
   return MemRefType::Builder(cast<MemRefType>(buffer))
       .setMemorySpace(
           spirv::StorageClassAttr::get(buffer.getContext(), storage));
+}
+
+/// A driver may compute the offset of an access chain in 32 bits, and so reach
+/// only 4 GiB. This adds the offset to the address instead.
+void addOffsetToAddress(OpOperand &buffer, MutableOperandRange indices) {
+  auto whole = buffer.get().getDefiningOp<BufferAtOp>();
+  if (!whole)
+    return;
+  ImplicitLocOpBuilder builder(buffer.getOwner()->getLoc(), buffer.getOwner());
+  Value position = arith::IndexCastOp::create(builder, builder.getI64Type(),
+                                              indices[0].get());
+  Value stride = arith::ConstantIntOp::create(
+      builder, getStorageBytes(whole.getType().getElementType()), 64);
+  Value address =
+      arith::AddIOp::create(builder, whole.getAddress(),
+                            arith::MulIOp::create(builder, position, stride));
+  buffer.set(BufferAtOp::create(builder, whole.getType(), address));
+  indices.assign(arith::ConstantIndexOp::create(builder, 0));
+}
+
+void widenAccesses(gpu::GPUModuleOp module) {
+  module.walk([](Operation *op) {
+    TypeSwitch<Operation *>(op)
+        .Case<memref::LoadOp, memref::StoreOp>([](auto access) {
+          addOffsetToAddress(access.getMemrefMutable(),
+                             access.getIndicesMutable());
+        })
+        .Case([](vector::LoadOp load) {
+          addOffsetToAddress(load.getBaseMutable(), load.getIndicesMutable());
+        });
+  });
 }
 
 /// Puts the kernel's memory in the forms that upstream can convert.
@@ -169,6 +199,8 @@ LogicalResult convertModule(gpu::GPUModuleOp module) {
   auto indexBits = module->getAttrOfType<IntegerAttr>(kIndexBitsAttr);
   if (!indexBits)
     return module.emitOpError("was not made by convert-kernels-to-gpu");
+  if (indexBits.getInt() == 64)
+    widenAccesses(module);
   module.walk(rotateLoop);
   if (failed(expandMathForVulkan(module)))
     return failure();
@@ -229,9 +261,14 @@ void finishModule(spirv::ModuleOp module) {
   auto capabilities = llvm::to_vector(module.getVceTriple()->getCapabilities());
   capabilities.push_back(spirv::Capability::SignedZeroInfNanPreserve);
   auto builder = OpBuilder::atBlockEnd(module.getBody());
-  spirv::ExecutionModeOp::create(
-      builder, module.getLoc(), *module.getOps<spirv::FuncOp>().begin(),
-      spirv::ExecutionMode::SignedZeroInfNanPreserve, ArrayRef<int32_t>{32});
+  auto preserve = [&](int32_t bits) {
+    spirv::ExecutionModeOp::create(
+        builder, module.getLoc(), *module.getOps<spirv::FuncOp>().begin(),
+        spirv::ExecutionMode::SignedZeroInfNanPreserve, ArrayRef(bits));
+  };
+  preserve(32);
+  if (llvm::is_contained(capabilities, spirv::Capability::Float64))
+    preserve(64);
   // The other extensions that kernels use are part of the version.
   SmallVector<spirv::Extension> extensions;
   if (module->hasAttr(kVariantAttr)) {
@@ -263,6 +300,7 @@ struct ConvertGPUToVulkanPass
       Operation *next = module->getNextNode();
       if (failed(convertModule(module)))
         return signalPassFailure();
+      // The new module stands where the old one did.
       auto converted = cast<spirv::ModuleOp>(
           next ? next->getPrevNode() : &getOperation().getBody()->back());
       converted.setSymNameAttr(name);

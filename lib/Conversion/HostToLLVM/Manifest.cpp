@@ -1,4 +1,4 @@
-//===- Manifest.cpp - What the runtime is told of a module ----------------===//
+//===- Manifest.cpp - What the runtime is told of a model -----------------===//
 
 #include "Manifest.h"
 

@@ -32,6 +32,7 @@ ElementEmitter::ElementEmitter(Kernel &kernel, Block *entry, Value arguments)
   for (Type type : kernel.function.getResultTypes())
     outputs.push_back(
         buildBuffer(readSlot(), getStorageType(getElementTypeOrSelf(type))));
+  // For a size that stayed on the device, the slot held only a bound.
   for (BlockArgument argument : kernel.function.getArguments())
     if (auto held = dyn_cast_if_present<IntegerAttr>(
             getArgumentAttr(argument, kHoldsAttr)))
@@ -127,8 +128,8 @@ void ElementEmitter::storeScan(Expr begin, Expr end, Value start) {
   Expr position = kernel.orderedLoop;
   Value identity = fillLanes(
       buildIdentity(builder(), op.getKind(), getElementTypeOrSelf(start)));
-  Value bounds[] = {build(begin), build(end), build(1)};
-  loop(position, bounds[0], bounds[1], bounds[2], {fillLanes(start), identity},
+  // The sum of the current block is kept apart from that of the earlier ones.
+  loop(position, begin, end, {fillLanes(start), identity},
        [&](ValueRange carried) {
          Value before = carried[0];
          Value inBlock = buildCombine(builder(), op.getKind(), carried[1],
@@ -144,6 +145,7 @@ void ElementEmitter::storeScan(Expr begin, Expr end, Value start) {
 
 void ElementEmitter::reportFailure(unsigned check, Value offender) {
   Value status = buildBuffer(statusAddress, builder().getI64Type());
+  // Each check has two words: its status and the offender.
   int64_t first = check * int64_t{2};
   Value code = arith::ConstantIntOp::create(
       builder(),
@@ -299,13 +301,10 @@ Value ElementEmitter::reduceInOrder(const Reduction &reduction,
   identity = fillLanes(identity);
   auto accumulate = [&](Expr variable, Expr begin, Expr end,
                         function_ref<Value()> next) {
-    Value bounds[] = {build(begin), build(end), build(1)};
-    return loop(variable, bounds[0], bounds[1], bounds[2], identity,
-                [&](ValueRange carried) {
-                  Value value = next();
-                  return Values{buildCombine(builder(), reduction.kind,
-                                             carried[0], value)};
-                })[0];
+    return loop(variable, begin, end, identity, [&](ValueRange carried) {
+      Value value = next();
+      return Values{buildCombine(builder(), reduction.kind, carried[0], value)};
+    })[0];
   };
 
   Expr variable = loops.front(), extent = indexing.getExtent(variable);

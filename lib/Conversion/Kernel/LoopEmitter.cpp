@@ -41,6 +41,7 @@ Expr LoopEmitter::resolve(Expr expr) {
 }
 
 Value LoopEmitter::build(Expr expr, const Facts &known) {
+  builtExprs.push_back(expr);
   return ExprBuilder(
              builder(), builder().getLoc(), known,
              [&](Expr symbol) { return lookup(symbol); },
@@ -137,6 +138,12 @@ LoopEmitter::Values LoopEmitter::loop(Expr variable, Value begin, Value end,
   return op.getResults();
 }
 
+LoopEmitter::Values LoopEmitter::loop(Expr variable, Expr begin, Expr end,
+                                      ValueRange inits, LoopBody body) {
+  Value first = build(begin), limit = build(end);
+  return loop(variable, first, limit, build(1), inits, body);
+}
+
 LoopEmitter::Values LoopEmitter::loop(ArrayRef<Expr> variables,
                                       ValueRange inits, LoopBody body) {
   if (variables.empty())
@@ -147,8 +154,8 @@ LoopEmitter::Values LoopEmitter::loop(ArrayRef<Expr> variables,
   Expr variable = variables.front();
   if (!variable.isSymbol())
     return inner(inits);
-  Value begin = build(0), end = build(indexing.getExtent(variable));
-  return loop(variable, begin, end, build(1), inits, inner);
+  return loop(variable, kernel.constant(0), indexing.getExtent(variable), inits,
+              inner);
 }
 
 void LoopEmitter::forEach(ArrayRef<Expr> variables, Body body) {
@@ -172,10 +179,7 @@ LoopEmitter::Values LoopEmitter::branch(Value condition, ValueRange otherwise,
 }
 
 void LoopEmitter::when(Expr condition, Body body) {
-  branch(build(condition), {}, [&] {
-    body();
-    return Values();
-  });
+  where(build(condition), body);
 }
 
 void LoopEmitter::where(Value condition, Body body) {

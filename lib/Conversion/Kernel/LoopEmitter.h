@@ -31,6 +31,8 @@ public:
   mlir::Value build(int64_t value) { return build(kernel.constant(value)); }
   /// Substitutes the definitions that are in scope, and simplifies.
   Expr resolve(Expr expr);
+  /// All that has been built, after substitution.
+  llvm::ArrayRef<Expr> getBuiltExprs() const { return builtExprs; }
 
   /// These do nothing to a loop variable that is the constant 0.
   void bind(Expr symbol, mlir::Value value);
@@ -53,6 +55,8 @@ public:
   using LoopBody = llvm::function_ref<Values(mlir::ValueRange carried)>;
   Values loop(Expr variable, mlir::Value begin, mlir::Value end,
               mlir::Value step, mlir::ValueRange inits, LoopBody body);
+  Values loop(Expr variable, Expr begin, Expr end, mlir::ValueRange inits,
+              LoopBody body);
   /// Loops over the whole extent of each variable, outermost first.
   Values loop(llvm::ArrayRef<Expr> variables, mlir::ValueRange inits,
               LoopBody body);
@@ -62,7 +66,7 @@ public:
   Values branch(mlir::Value condition, mlir::ValueRange otherwise,
                 llvm::function_ref<Values()> body);
   void when(Expr condition, Body body);
-  /// The same, for a condition that may differ between lanes.
+  /// The same, for a scalar, or a condition that differs between lanes.
   void where(mlir::Value condition, Body body);
   /// One of two values, under a condition that may differ between lanes.
   mlir::Value choose(Expr condition, mlir::Type scalar,
@@ -126,6 +130,7 @@ private:
 
   mlir::ImplicitLocOpBuilder entryBuilder;
   Scope entryScope;
+  llvm::SmallVector<Expr, 0> builtExprs;
 };
 
 } // namespace symshape

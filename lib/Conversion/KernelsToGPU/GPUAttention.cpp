@@ -18,6 +18,8 @@ namespace {
 
 /// What Vulkan devices have in practice, less what the threads exchange.
 constexpr int64_t kSharedBytes = 30 << 10;
+/// The side of the largest fragment of any unit.
+constexpr int64_t kFragment = 16;
 
 class AttentionEmitter {
 public:
@@ -33,6 +35,9 @@ private:
     return arith::ConstantOp::create(builder(),
                                      builder().getF32FloatAttr(value));
   }
+  /// Of `products`, which holds the scores and then the weighted values.
+  int64_t getPitch() const { return std::max(keyBlock, paddedChannels) + 4; }
+  int64_t countSharedBytes() const;
   SharedTile place(SharedTile layout, StringRef name);
   /// The position of this thread's element of this number in its row.
   Expr getColumn(int64_t number) const { return part + number * threadsInRow; }
@@ -53,7 +58,7 @@ private:
   AttentionOperands operands;
   /// Depths are rounded up to whole fragments.
   int64_t queryBlock = 32, keyBlock = 64, paddedDepth, paddedChannels,
-          threadsInRow, pitch;
+          threadsInRow;
   Expr firstQuery, row, part;
   SharedTile queries;
   Value products, exchange;
@@ -64,29 +69,35 @@ AttentionEmitter::AttentionEmitter(GPUEmitter &emitter)
       unit(emitter.getUnit()), op(cast<AttentionOp>(kernel.root)),
       operands(kernel.getAttentionOperands()) {
   paddedDepth = static_cast<int64_t>(
-      llvm::alignTo(op.getQuery().getType().getDimSize(3), 16));
+      llvm::alignTo(op.getQuery().getType().getDimSize(3), kFragment));
   paddedChannels = static_cast<int64_t>(
-      llvm::alignTo(op.getValue().getType().getDimSize(3), 16));
+      llvm::alignTo(op.getValue().getType().getDimSize(3), kFragment));
 
-  auto getBytes = [&] {
-    int64_t padding = unit.hasTensorCores() ? 8 : 0,
-            widest = std::max(paddedDepth, paddedChannels);
-    pitch = std::max(keyBlock, paddedChannels) + 4;
-    return ((queryBlock + padding) * (paddedDepth + padding) +
-            (keyBlock + padding) * (widest + padding) +
-            queryBlock * (keyBlock + padding)) *
-               getStorageBytes(unit.element) +
-           queryBlock * pitch * 4;
-  };
-  if (kernel.facts.proves(le(indexing.getExtent(operands.query), 16)))
-    queryBlock = 16;
-  while (getBytes() > kSharedBytes && keyBlock > 16)
-    (keyBlock > queryBlock || queryBlock == 16 ? keyBlock : queryBlock) /= 2;
+  if (kernel.facts.proves(le(indexing.getExtent(operands.query), kFragment)))
+    queryBlock = kFragment;
+  while (countSharedBytes() > kSharedBytes && keyBlock > kFragment) {
+    if (keyBlock > queryBlock)
+      keyBlock /= 2;
+    else
+      queryBlock /= 2;
+  }
   threadsInRow = kLargeWorkgroup / queryBlock;
   row = floorDiv(emitter.getThread(), threadsInRow);
   part = mod(emitter.getThread(), threadsInRow);
-  products = emitter.reserveShared("products", queryBlock * pitch, unit.sum);
+  products =
+      emitter.reserveShared("products", queryBlock * getPitch(), unit.sum);
   exchange = emitter.reserveShared("exchange", kLargeWorkgroup, unit.sum);
+}
+
+/// For the queries, the keys or values, the weights and the products.
+int64_t AttentionEmitter::countSharedBytes() const {
+  int64_t padding = unit.getPadding(),
+          widest = std::max(paddedDepth, paddedChannels);
+  int64_t elements = (queryBlock + padding) * (paddedDepth + padding) +
+                     (keyBlock + padding) * (widest + padding) +
+                     queryBlock * (keyBlock + padding);
+  return elements * getStorageBytes(unit.element) +
+         queryBlock * getPitch() * getStorageBytes(unit.sum);
 }
 
 SharedTile AttentionEmitter::place(SharedTile layout, StringRef name) {
@@ -152,7 +163,7 @@ void AttentionEmitter::multiplyInto(const SharedTile &left,
   TileProduct product(emitter, left.outer, right.outer, left.depth,
                       /*maySplit=*/false);
   product.store(product.multiply(left, right, product.buildZeros()), products,
-                pitch);
+                getPitch());
   emitter.synchronize();
 }
 
@@ -174,7 +185,7 @@ LoopEmitter::Values AttentionEmitter::addBlock(Expr firstKey, ValueRange biases,
   Values scores;
   for (auto [number, bias] : llvm::enumerate(biases)) {
     Value score = math::FmaOp::create(
-        builder(), emitter.load(products, row * pitch + getColumn(number)),
+        builder(), emitter.load(products, row * getPitch() + getColumn(number)),
         scale, bias);
     Value isHidden = arith::CmpFOp::create(builder(), arith::CmpFPredicate::OEQ,
                                            bias, constant(-INFINITY));
@@ -188,10 +199,9 @@ LoopEmitter::Values AttentionEmitter::addBlock(Expr firstKey, ValueRange biases,
   };
   Value decay = weigh(state[0]),
         total = arith::MulFOp::create(builder(), state[1], decay);
-  bool isTensor = unit.hasTensorCores();
-  SharedTile weights =
-      place({Value(), Expr(), queryBlock, keyBlock, isTensor, isTensor ? 8 : 0},
-            "weights");
+  SharedTile weights = place({Value(), Expr(), queryBlock, keyBlock,
+                              unit.hasTensorCores(), unit.getPadding()},
+                             "weights");
   for (auto [number, score] : llvm::enumerate(scores)) {
     Value weight = weigh(score);
     total = arith::AddFOp::create(builder(), total, weight);
@@ -205,7 +215,7 @@ LoopEmitter::Values AttentionEmitter::addBlock(Expr firstKey, ValueRange biases,
   for (auto [number, sum] : llvm::enumerate(state.drop_front(2)))
     next.push_back(math::FmaOp::create(
         builder(), sum, decay,
-        emitter.load(products, row * pitch + getColumn(number))));
+        emitter.load(products, row * getPitch() + getColumn(number))));
   return next;
 }
 
@@ -243,6 +253,7 @@ Expr AttentionEmitter::emit() {
     stager.stage(queries, firstQuery, kernel.constant(0));
 
     Values state(2 + paddedChannels / threadsInRow, constant(0));
+    // Not minus infinity, from which a hidden score would differ by NaN.
     state[0] = constant(std::numeric_limits<float>::lowest());
     Expr seen = op.getCausal() ? min(indexing.getExtent(operands.key),
                                      firstQuery + queryBlock)

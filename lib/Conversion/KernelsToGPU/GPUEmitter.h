@@ -38,8 +38,8 @@ public:
 
   /// Makes each iteration of the loops a task, and returns their number.
   Expr forEachTask(llvm::ArrayRef<Expr> loops, Body body);
-  mlir::Value allocateShared(int64_t count, mlir::Type element);
-  /// The same, but uses of one name share the memory.
+  /// Workgroup memory. Uses of one name share it, at the largest of their
+  /// sizes.
   mlir::Value reserveShared(llvm::StringRef name, int64_t count,
                             mlir::Type element);
   MatrixUnit &getUnit() { return *unit; }
@@ -49,6 +49,7 @@ public:
 
 private:
   void setWorkgroupSize(int64_t size);
+  mlir::Value allocateShared(int64_t count, mlir::Type element);
   /// Gives each iteration of the loops to one thread of the grid.
   Expr forEachOnOneThread(llvm::ArrayRef<Expr> loops, Body body);
   /// The threads of a workgroup take the iterations of the loops in turns.

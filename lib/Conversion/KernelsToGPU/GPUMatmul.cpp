@@ -142,18 +142,19 @@ Expr MatmulEmitter::emitVectors() {
   RunReader weights(emitter, right), inputs(emitter, left);
   if (!weights.isAlongDepth)
     weights.width = 1;
-  int64_t width = weights.width, taken = weights.isAlongDepth ? 8 : 32,
-          splits = kLargeWorkgroup / taken;
+  int64_t width = weights.width, tileColumns = weights.isAlongDepth ? 8 : 32,
+          splits = kLargeWorkgroup / tileColumns;
   if (!inputs.isAlongDepth || inputs.width != width)
     inputs.width = 1;
   int64_t numRows = kernel.facts.proves(le(rows, 1)) ? 1 : kMaxVectorRows;
   Value scratch =
       emitter.reserveShared("sums", numRows * kLargeWorkgroup, unit.sum);
-  Expr thread = emitter.getThread(), tile = createTileLoop(columns, taken);
-  Expr column =
-      weights.isAlongDepth ? floorDiv(thread, splits) : mod(thread, taken);
-  Expr split =
-      weights.isAlongDepth ? mod(thread, splits) : floorDiv(thread, taken);
+  Expr thread = emitter.getThread(),
+       tile = createTileLoop(columns, tileColumns);
+  Expr column = weights.isAlongDepth ? floorDiv(thread, splits)
+                                     : mod(thread, tileColumns);
+  Expr split = weights.isAlongDepth ? mod(thread, splits)
+                                    : floorDiv(thread, tileColumns);
 
   Shape loops = matmul.batch;
   loops.push_back(tile);
@@ -163,7 +164,8 @@ Expr MatmulEmitter::emitVectors() {
         turn, Values(numRows, buildZero(emitter.builder(), unit.sum)),
         [&](ValueRange carried) {
           Expr step = (turn * splits + split) * width;
-          Values factors = weights.read(tile * taken + column, step, unit.sum),
+          Values factors =
+                     weights.read(tile * tileColumns + column, step, unit.sum),
                  next(carried);
           for (int64_t row : llvm::seq(numRows))
             for (int64_t lane = 0; lane < width;)
@@ -175,18 +177,20 @@ Expr MatmulEmitter::emitVectors() {
         });
     for (int64_t row : llvm::seq(numRows))
       emitter.store(sums[row], scratch,
-                    split * (numRows * taken) + column + row * taken);
+                    split * (numRows * tileColumns) + column +
+                        row * tileColumns);
     emitter.synchronize();
-    emitter.when(lt(thread, numRows * taken), [&] {
+    emitter.when(lt(thread, numRows * tileColumns), [&] {
       Expr part = indexing.createLoop(kernel.constant(splits));
       Value total = emitter.loop(
           part, buildZero(emitter.builder(), unit.sum), [&](ValueRange sum) {
             return Values{arith::AddFOp::create(
                 emitter.builder(), sum[0],
-                emitter.load(scratch, part * (numRows * taken) + thread))};
+                emitter.load(scratch,
+                             part * (numRows * tileColumns) + thread))};
           })[0];
-      storeSum(floorDiv(thread, taken), tile * taken + mod(thread, taken),
-               total);
+      storeSum(floorDiv(thread, tileColumns),
+               tile * tileColumns + mod(thread, tileColumns), total);
     });
     emitter.synchronize();
   });
@@ -194,10 +198,10 @@ Expr MatmulEmitter::emitVectors() {
 
 Expr MatmulEmitter::emit() {
   Expr tasks = kernel.constant(0),
-       isLeft = kernel.sizes.getContext().getBool(true);
+       isUndecided = kernel.sizes.getContext().getBool(true);
   auto addWay = [&](Expr fits, function_ref<Expr()> way) {
-    Expr isChosen = kernel.facts.simplify(logicalAnd(isLeft, fits));
-    isLeft = logicalAnd(isLeft, logicalNot(fits));
+    Expr isChosen = kernel.facts.simplify(logicalAnd(isUndecided, fits));
+    isUndecided = logicalAnd(isUndecided, logicalNot(fits));
     if (!kernel.facts.proves(logicalNot(isChosen)))
       emitter.when(isChosen, [&] { tasks = select(isChosen, way(), tasks); });
   };
@@ -211,7 +215,7 @@ Expr MatmulEmitter::emit() {
                       ge(min(rows, columns), shape.side / 2 + 1)),
            [&] { return emitTiles(shape); });
   }
-  addWay(isLeft, [&] { return emitTiles(shapes.back()); });
+  addWay(isUndecided, [&] { return emitTiles(shapes.back()); });
   return tasks;
 }
 

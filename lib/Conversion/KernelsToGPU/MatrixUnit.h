@@ -39,6 +39,8 @@ public:
   virtual ~MatrixUnit() = default;
 
   bool hasTensorCores() const { return size > 1; }
+  /// For a `SharedTile` that this unit loads from.
+  int64_t getPadding() const { return hasTensorCores() ? 8 : 0; }
   /// The number of this thread's worker in the workgroup.
   virtual Expr getWorker(Expr thread) {
     return floorDiv(thread, workerThreads);

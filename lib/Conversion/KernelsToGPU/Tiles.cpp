@@ -106,12 +106,11 @@ Stager::Stager(GPUEmitter &emitter, const MatrixSource &source, int64_t outer,
     : emitter(emitter), reader(emitter, source) {
   // Tensor cores load either way round, from lines of whole runs. One thread's
   // elements are best side by side.
-  bool isTensor = emitter.getUnit().hasTensorCores();
-  layout = {
-      Value(),         Expr(), outer, depth, isTensor && reader.isAlongDepth,
-      isTensor ? 8 : 0};
-  isAsynchronous =
-      isTensor && reader.width > 1 && emitter.target.api == GPUAPI::CUDA;
+  MatrixUnit &unit = emitter.getUnit();
+  bool isAlongDepth = unit.hasTensorCores() && reader.isAlongDepth;
+  layout = {Value(), Expr(), outer, depth, isAlongDepth, unit.getPadding()};
+  isAsynchronous = unit.hasTensorCores() && reader.width > 1 &&
+                   emitter.target.api == GPUAPI::CUDA;
 }
 
 void Stager::forEachRun(bool isUnrolled, function_ref<void(Expr, Expr)> body) {
@@ -285,6 +284,7 @@ void TileProduct::forEachSum(ValueRange sums, Value scratch,
                              function_ref<void(Expr, Expr, Value)> body) {
   int64_t area = unit.size * unit.size,
           perSplit = rowWorkers * columnWorkers * area;
+  // Then each thread holds finished sums, and needs no scratch.
   bool isOwn = !unit.hasTensorCores() && perSplit == kLargeWorkgroup;
   // Loops keep the code after the product to one copy.
   Expr fragment = emitter.indexing.createLoop(

@@ -54,6 +54,10 @@ private:
     return vector::getVectorReductionOp(kind, builder(), builder().getLoc(),
                                         lanes);
   }
+  Value getFirstLanes(Expr count) {
+    return vector::CreateMaskOp::create(
+        builder(), type.clone(builder().getI1Type()), emitter.build(count));
+  }
   Value allocate(int64_t count);
   void clear(Value buffer, Expr numVectors);
   Values forEach(Expr count, ValueRange inits,
@@ -65,7 +69,16 @@ private:
   void bindNearest(Expr loop, Expr position) {
     emitter.bind(loop, emitter.build(min(position, getExtent(loop) - 1)));
   }
+  /// For a loop of static extent.
+  int64_t countVectors(Expr loop) {
+    return llvm::divideCeilSigned(*getExtent(loop).asInt64(), width);
+  }
   Values transpose(Values rows);
+  Values transposeSquare();
+  Value weigh(Value score, Value peak) {
+    return buildExpOfNegative(builder(),
+                              SubFOp::create(builder(), score, peak));
+  }
   Value invert(Value total);
   Expr countKeys(Expr endQuery);
 
@@ -77,9 +90,17 @@ private:
                        Expr stepLoop, Expr firstStep, Expr steps, Value lanes,
                        ValueRange sums);
   Value loadBiases(Expr firstQuery, Expr firstKey, Expr numKeys);
+  Values finishScores(Expr firstQuery, Expr firstKey, Expr numKeys,
+                      ValueRange peaks);
   Values addBlock(Expr firstQuery, Expr firstKey, Expr numKeys,
                   ValueRange state);
+  void storeLanes(Expr firstQuery, ValueRange totals);
   void attendToLanes(Expr firstQuery);
+
+  Values loadRow(const Element &element, Expr loop);
+  Value scoreKeys(ValueRange query, Expr firstKey, Expr numKeys);
+  Values addKeys(ValueRange query, Expr firstKey, Expr numKeys,
+                 ValueRange state);
   void attendToOne();
 
   VectorEmitter &emitter;
@@ -87,6 +108,7 @@ private:
   ElementIndexing &indexing;
   AttentionOp op;
   AttentionOperands operands;
+  /// Lanes in a vector, and keys or channels whose sums share the registers.
   int64_t width, group;
   VectorType type;
   /// Of queries, in the code that is being emitted.
@@ -165,6 +187,12 @@ LoopEmitter::Values AttentionEmitter::transpose(Values rows) {
   return rows;
 }
 
+LoopEmitter::Values AttentionEmitter::transposeSquare() {
+  return transpose(llvm::map_to_vector(llvm::seq(width), [&](int64_t row) {
+    return load(square, constant(row * width));
+  }));
+}
+
 /// Gives 0 for a query that sees no key.
 Value AttentionEmitter::invert(Value total) {
   return SelectOp::create(
@@ -189,10 +217,7 @@ void AttentionEmitter::loadSquare(const Element &element, Expr firstQuery,
     store(loadLanes(element, loop, first, fill), square, row * width);
     return Values();
   });
-  Values rows = llvm::map_to_vector(llvm::seq(width), [&](int64_t row) {
-    return load(square, constant(row * width));
-  });
-  for (auto [line, column] : llvm::enumerate(transpose(rows)))
+  for (auto [line, column] : llvm::enumerate(transposeSquare()))
     store(column, buffer,
           offset + static_cast<int64_t>(line) * vectors * width);
 }
@@ -270,6 +295,34 @@ Value AttentionEmitter::loadBiases(Expr firstQuery, Expr firstKey,
   return isSeen;
 }
 
+/// Scales, biases and masks a block of scores, and returns the new greatest.
+LoopEmitter::Values AttentionEmitter::finishScores(Expr firstQuery,
+                                                   Expr firstKey, Expr numKeys,
+                                                   ValueRange peaks) {
+  Value scale = splat(emitter.emitOuterScalar(op.getScale()));
+  return forEach(numKeys, peaks, [&](Expr key, ValueRange carried) {
+    Values next;
+    for (int64_t vector : llvm::seq(vectors)) {
+      Expr offset = (key * vectors + vector) * width;
+      Value score =
+          vector::FMAOp::create(builder(), load(scores, offset), scale,
+                                op.getBias() ? load(biases, offset) : splat(0));
+      if (op.getCausal()) {
+        Value hidden =
+            getFirstLanes(firstKey + key - firstQuery - vector * width);
+        score = SelectOp::create(builder(), hidden, splat(-INFINITY), score);
+      }
+      store(score, scores, offset);
+      // A NaN reaches the result through the weights.
+      Value isGreater =
+          CmpFOp::create(builder(), CmpFPredicate::OGT, score, carried[vector]);
+      next.push_back(
+          SelectOp::create(builder(), isGreater, score, carried[vector]));
+    }
+    return next;
+  });
+}
+
 /// The state is the greatest scores, and then the sums of the weights.
 LoopEmitter::Values AttentionEmitter::addBlock(Expr firstQuery, Expr firstKey,
                                                Expr numKeys, ValueRange state) {
@@ -288,48 +341,20 @@ LoopEmitter::Values AttentionEmitter::addBlock(Expr firstQuery, Expr firstKey,
                       scores, number);
   });
 
-  Value scale = splat(emitter.emitOuterScalar(op.getScale()));
-  Values peaks = forEach(
-      numKeys, state.take_front(vectors), [&](Expr key, ValueRange carried) {
-        return llvm::map_to_vector(
-            llvm::seq(vectors), [&](int64_t vector) -> Value {
-              Expr offset = (key * vectors + vector) * width;
-              Value score = vector::FMAOp::create(
-                  builder(), load(scores, offset), scale,
-                  op.getBias() ? load(biases, offset) : splat(0));
-              if (op.getCausal()) {
-                Value hidden = vector::CreateMaskOp::create(
-                    builder(), type.clone(builder().getI1Type()),
-                    emitter.build(firstKey + key - firstQuery -
-                                  vector * width));
-                score = SelectOp::create(builder(), hidden, splat(-INFINITY),
-                                         score);
-              }
-              store(score, scores, offset);
-              // A NaN reaches the result through the weights.
-              return SelectOp::create(builder(),
-                                      CmpFOp::create(builder(),
-                                                     CmpFPredicate::OGT, score,
-                                                     carried[vector]),
-                                      score, carried[vector]);
-            });
-      });
-  auto weigh = [&](Value score, int64_t vector) {
-    return buildExpOfNegative(builder(),
-                              SubFOp::create(builder(), score, peaks[vector]));
-  };
+  Values peaks =
+      finishScores(firstQuery, firstKey, numKeys, state.take_front(vectors));
   Values decays, totals;
   for (int64_t vector : llvm::seq(vectors)) {
-    decays.push_back(weigh(state[vector], vector));
+    decays.push_back(weigh(state[vector], peaks[vector]));
     totals.push_back(
         MulFOp::create(builder(), state[vectors + vector], decays.back()));
   }
   totals = forEach(numKeys, totals, [&](Expr key, ValueRange carried) {
     return llvm::map_to_vector(
         llvm::seq(vectors), [&](int64_t vector) -> Value {
-          Value weight =
-              weigh(load(scores, (key * vectors + vector) * width), vector);
-          store(weight, scores, (key * vectors + vector) * width);
+          Expr offset = (key * vectors + vector) * width;
+          Value weight = weigh(load(scores, offset), peaks[vector]);
+          store(weight, scores, offset);
           return AddFOp::create(builder(), carried[vector], weight);
         });
   });
@@ -350,6 +375,38 @@ LoopEmitter::Values AttentionEmitter::addBlock(Expr firstQuery, Expr firstKey,
           });
   peaks.append(totals);
   return peaks;
+}
+
+/// Divides the sums by the total weights, and turns them back into rows.
+void AttentionEmitter::storeLanes(Expr firstQuery, ValueRange totals) {
+  for (int64_t vector : llvm::seq(vectors))
+    store(invert(totals[vector]), scores, constant(vector * width));
+  forEach(ceilDiv(getExtent(operands.channel), width) * vectors, {},
+          [&](Expr number, ValueRange) {
+            Expr part = floorDiv(number, vectors),
+                 vector = mod(number, vectors);
+            Expr first = firstQuery + vector * width;
+            Values columns = llvm::map_to_vector(
+                llvm::seq(width), [&](int64_t line) -> Value {
+                  return MulFOp::create(
+                      builder(),
+                      load(sums,
+                           ((part * width + line) * vectors + vector) * width),
+                      load(scores, vector * width));
+                });
+            for (auto [row, value] : llvm::enumerate(transpose(columns)))
+              store(value, square, constant(static_cast<int64_t>(row) * width));
+            return forEach(constant(width), {}, [&](Expr row, ValueRange) {
+              emitter.when(lt(first + row, getExtent(operands.query)), [&] {
+                emitter.bind(operands.query, emitter.build(first + row));
+                Value value = load(square, row * width);
+                emitter.spreadOverLanes(operands.channel, part * width, width,
+                                        /*isMasked=*/true);
+                emitter.storeResult(0, kernel.loops, value);
+              });
+              return Values();
+            });
+          });
 }
 
 void AttentionEmitter::attendToLanes(Expr firstQuery) {
@@ -381,117 +438,82 @@ void AttentionEmitter::attendToLanes(Expr firstQuery) {
                                     carried, add)
                    : add();
       });
-
-  for (int64_t vector : llvm::seq(vectors))
-    store(invert(state[vectors + vector]), scores, constant(vector * width));
-  forEach(ceilDiv(getExtent(operands.channel), width) * vectors, {},
-          [&](Expr number, ValueRange) {
-            Expr part = floorDiv(number, vectors),
-                 vector = mod(number, vectors),
-                 first = firstQuery + vector * width;
-            Values columns = llvm::map_to_vector(
-                llvm::seq(width), [&](int64_t line) -> Value {
-                  return MulFOp::create(
-                      builder(),
-                      load(sums,
-                           ((part * width + line) * vectors + vector) * width),
-                      load(scores, vector * width));
-                });
-            for (auto [row, value] : llvm::enumerate(transpose(columns)))
-              store(value, square, constant(static_cast<int64_t>(row) * width));
-            return forEach(constant(width), {}, [&](Expr row, ValueRange) {
-              emitter.when(lt(first + row, getExtent(operands.query)), [&] {
-                emitter.bind(operands.query, emitter.build(first + row));
-                Value value = load(square, row * width);
-                emitter.spreadOverLanes(operands.channel, part * width, width,
-                                        /*isMasked=*/true);
-                emitter.storeResult(0, kernel.loops, value);
-              });
-              return Values();
-            });
-          });
+  storeLanes(firstQuery, ValueRange(state).drop_front(vectors));
 }
 
 //===----------------------------------------------------------------------===//
 // One query
 //===----------------------------------------------------------------------===//
 
+LoopEmitter::Values AttentionEmitter::loadRow(const Element &element,
+                                              Expr loop) {
+  return llvm::map_to_vector(llvm::seq(countVectors(loop)), [&](int64_t part) {
+    return loadLanes(element, loop, constant(part * width), 0);
+  });
+}
+
+/// A lane for each key, and minus infinity past the last.
+Value AttentionEmitter::scoreKeys(ValueRange query, Expr firstKey,
+                                  Expr numKeys) {
+  forEach(constant(width), {}, [&](Expr key, ValueRange) {
+    bindNearest(operands.key, firstKey + key);
+    emitter.stopHoisting();
+    Value products = splat(0);
+    for (auto [left, right] :
+         llvm::zip_equal(query, loadRow(operands.keys, operands.depth)))
+      products = vector::FMAOp::create(builder(), left, right, products);
+    store(products, square, key * width);
+    return Values();
+  });
+  Values columns = transposeSquare();
+  Value score = columns.front();
+  for (Value column : llvm::drop_begin(columns))
+    score = AddFOp::create(builder(), score, column);
+  score = vector::FMAOp::create(
+      builder(), score, splat(emitter.emitOuterScalar(op.getScale())),
+      op.getBias() ? loadLanes(*operands.biases, operands.key, firstKey, 0)
+                   : splat(0));
+  return SelectOp::create(builder(), getFirstLanes(numKeys), score,
+                          splat(-INFINITY));
+}
+
+/// The state is the greatest score, the sums of the weights, and then the
+/// weighted values.
+LoopEmitter::Values AttentionEmitter::addKeys(ValueRange query, Expr firstKey,
+                                              Expr numKeys, ValueRange state) {
+  Value score = scoreKeys(query, firstKey, numKeys);
+  Value peak = MaxNumFOp::create(builder(), state[0],
+                                 splat(reduce(AtomicRMWKind::maxnumf, score)));
+  Value decay = weigh(state[0], peak), weights = weigh(score, peak);
+  store(weights, scores, constant(0));
+  Values next{peak, vector::FMAOp::create(builder(), state[1], decay, weights)};
+  Values decayed =
+      llvm::map_to_vector(state.drop_front(2), [&](Value sum) -> Value {
+        return MulFOp::create(builder(), sum, decay);
+      });
+  next.append(forEach(numKeys, decayed, [&](Expr key, ValueRange partial) {
+    bindNearest(operands.key, firstKey + key);
+    emitter.stopHoisting();
+    Value weight = splat(emitter.load(scores, key));
+    Values updated;
+    for (auto [sum, value] :
+         llvm::zip_equal(partial, loadRow(operands.values, operands.channel)))
+      updated.push_back(vector::FMAOp::create(builder(), weight, value, sum));
+    return updated;
+  }));
+  return next;
+}
+
 void AttentionEmitter::attendToOne() {
-  auto loadRow = [&](const Element &element, Expr loop) {
-    return llvm::map_to_vector(
-        llvm::seq(llvm::divideCeilSigned(*getExtent(loop).asInt64(), width)),
-        [&](int64_t part) {
-          return loadLanes(element, loop, constant(part * width), 0);
-        });
-  };
-  Values row = loadRow(operands.queries, operands.depth);
+  Values query = loadRow(operands.queries, operands.depth);
   Values state{splat(std::numeric_limits<float>::lowest())};
-  state.append(
-      1 + llvm::divideCeilSigned(*getExtent(operands.channel).asInt64(), width),
-      splat(0));
+  state.append(1 + countVectors(operands.channel), splat(0));
   Expr seen = countKeys(operands.query + 1);
   state =
       forEach(ceilDiv(seen, width), state, [&](Expr block, ValueRange carried) {
-        Expr firstKey = block * width,
-             numKeys = min(seen - firstKey, constant(width));
-        forEach(constant(width), {}, [&](Expr key, ValueRange) {
-          bindNearest(operands.key, firstKey + key);
-          emitter.stopHoisting();
-          Value products = splat(0);
-          for (auto [left, right] :
-               llvm::zip_equal(row, loadRow(operands.keys, operands.depth)))
-            products = vector::FMAOp::create(builder(), left, right, products);
-          store(products, square, key * width);
-          return Values();
-        });
-        Values columns =
-            transpose(llvm::map_to_vector(llvm::seq(width), [&](int64_t key) {
-              return load(square, constant(key * width));
-            }));
-        Value score =
-            llvm::accumulate(llvm::drop_begin(columns), columns.front(),
-                             [&](Value sum, Value column) -> Value {
-                               return AddFOp::create(builder(), sum, column);
-                             });
-        score = vector::FMAOp::create(
-            builder(), score, splat(emitter.emitOuterScalar(op.getScale())),
-            op.getBias()
-                ? loadLanes(*operands.biases, operands.key, firstKey, 0)
-                : splat(0));
-        score =
-            SelectOp::create(builder(),
-                             vector::CreateMaskOp::create(
-                                 builder(), type.clone(builder().getI1Type()),
-                                 emitter.build(numKeys)),
-                             score, splat(-INFINITY));
-
-        Value peak =
-            MaxNumFOp::create(builder(), carried[0],
-                              splat(reduce(AtomicRMWKind::maxnumf, score)));
-        Value decay = buildExpOfNegative(
-            builder(), SubFOp::create(builder(), carried[0], peak));
-        Value weights = buildExpOfNegative(
-            builder(), SubFOp::create(builder(), score, peak));
-        store(weights, scores, constant(0));
-        Values next{
-            peak, vector::FMAOp::create(builder(), carried[1], decay, weights)};
-        Values decayed =
-            llvm::map_to_vector(carried.drop_front(2), [&](Value sum) -> Value {
-              return MulFOp::create(builder(), sum, decay);
-            });
-        next.append(
-            forEach(numKeys, decayed, [&](Expr key, ValueRange partial) {
-              bindNearest(operands.key, firstKey + key);
-              emitter.stopHoisting();
-              Value weight = splat(emitter.load(scores, key));
-              Values updated;
-              for (auto [sum, value] : llvm::zip_equal(
-                       partial, loadRow(operands.values, operands.channel)))
-                updated.push_back(
-                    vector::FMAOp::create(builder(), weight, value, sum));
-              return updated;
-            }));
-        return next;
+        Expr firstKey = block * width;
+        return addKeys(query, firstKey, min(seen - firstKey, constant(width)),
+                       carried);
       });
 
   Value inverse = invert(splat(reduce(AtomicRMWKind::addf, state[1])));

@@ -36,6 +36,7 @@ private:
 
   bool isRightOperandPadded();
   Value loadRightVector(int64_t vector);
+  void planPrefetch(Expr tile, Expr numTiles);
   void prefetch(Expr step, int64_t rowCount);
   /// A new symbol for a value that is computed here, and lies within bounds.
   Expr name(Expr value, int64_t lower, Expr upper);
@@ -125,6 +126,21 @@ Value MatmulEmitter::loadRightVector(int64_t vector) {
   return value;
 }
 
+/// Each of the tiles that share a block fetches its own part of the next one.
+void MatmulEmitter::planPrefetch(Expr tile, Expr numTiles) {
+  Element source = *kernel.findInMemory(matmul.rhs);
+  Expr first = kernel.facts.simplify(indexing.getOffset(source).substitute(
+      matmul.column, panel * shape.getWidth()));
+  Expr stride = matmul.step.isSymbol() ? getStride(first, matmul.step) : Expr();
+  if (!stride || !stride.is(shape.getWidth()))
+    return;
+  Expr begin = blockBegin * innerSteps, end = blockEnd * innerSteps;
+  prefetchPace = name(floorDiv(stride - 1, numTiles) + 1, 1, {});
+  prefetchStart = name(first.substitute(matmul.step, end) +
+                           (tile * (end - begin) - begin) * prefetchPace,
+                       INT64_MIN, {});
+}
+
 /// A low tile has time to spare, and few others to share the fetching with.
 void MatmulEmitter::prefetch(Expr step, int64_t rowCount) {
   if (!prefetchStart)
@@ -156,7 +172,6 @@ LoopEmitter::Values
 MatmulEmitter::forEachStep(ArrayRef<Expr> extents, Expr outer,
                            ValueRange carried,
                            function_ref<Values(Expr, ValueRange)> body) {
-
   if (extents.empty())
     return body(outer, carried);
   outer = outer * extents.front();
@@ -211,9 +226,8 @@ void MatmulEmitter::multiply(int64_t rowCount) {
     });
   });
   Expr position = indexing.createLoop(reduced.front());
-  Value begin = emitter.build(blockBegin), end = emitter.build(blockEnd);
   results = emitter.loop(
-      position, begin, end, emitter.build(1), results, [&](ValueRange outer) {
+      position, blockBegin, blockEnd, results, [&](ValueRange outer) {
         return forEachStep(ArrayRef(reduced).drop_front(), position, outer,
                            [&](Expr step, ValueRange inner) {
                              return addProducts(step, rowCount, inner);
@@ -229,9 +243,8 @@ void MatmulEmitter::storeTile() {
   Expr vector = indexing.createLoop(numVectors);
   emitter.forEach(row, [&] {
     emitter.define(matmul.row, firstRow + row);
-    Value begin = emitter.build(firstVector);
-    Value end = emitter.build(min(firstVector + shape.vectors, numVectors));
-    emitter.loop(vector, begin, end, emitter.build(1), {}, [&](ValueRange) {
+    Expr endVector = min(firstVector + shape.vectors, numVectors);
+    emitter.loop(vector, firstVector, endVector, {}, [&](ValueRange) {
       Value sum = vector::LoadOp::create(
           emitter.builder(), vectorType, sums,
           emitter.build(tileSums + row * shape.getWidth() +
@@ -256,21 +269,8 @@ void MatmulEmitter::runBlock(Expr tile, Expr firstTile, Expr endTile) {
                          tile * (shape.rows * shape.getWidth())),
                   0, {});
 
-  if (isPadded) {
-    Element source = *kernel.findInMemory(matmul.rhs);
-    Expr first = kernel.facts.simplify(indexing.getOffset(source).substitute(
-        matmul.column, panel * shape.getWidth()));
-    if (Expr stride =
-            matmul.step.isSymbol() ? getStride(first, matmul.step) : Expr();
-        stride && stride.is(shape.getWidth())) {
-      Expr begin = blockBegin * innerSteps, end = blockEnd * innerSteps;
-      prefetchPace = name(floorDiv(stride - 1, endTile - firstTile) + 1, 1, {});
-      prefetchStart =
-          name(first.substitute(matmul.step, end) +
-                   ((tile - firstTile) * (end - begin) - begin) * prefetchPace,
-               INT64_MIN, {});
-    }
-  }
+  if (isPadded)
+    planPrefetch(tile - firstTile, endTile - firstTile);
   emitter.inOwnRegion([&] {
     for (int64_t rowCount : llvm::seq_inclusive<int64_t>(1, shape.rows))
       if (!kernel.facts.proves(
@@ -294,8 +294,7 @@ void MatmulEmitter::runTiles(Expr firstTile, Expr endTile) {
     blockBegin = name(block * blockLength, 0, {});
     blockEnd = name(min(blockBegin + blockLength, length), 0, {});
     Expr tile = kernel.sizes.getContext().createIndex("tile", groupTiles);
-    Value begin = emitter.build(firstTile), end = emitter.build(endTile);
-    emitter.loop(tile, begin, end, emitter.build(1), {}, [&](ValueRange) {
+    emitter.loop(tile, firstTile, endTile, {}, [&](ValueRange) {
       runBlock(tile, firstTile, endTile);
       return Values();
     });

@@ -70,6 +70,9 @@ const char *Selection::enableFeatures(const raii::PhysicalDevice &device,
   const Capability capabilities[] = {
       {9, "shaderFloat16", enable12(&V12::shaderFloat16)},
       {10, "shaderFloat64", enableCore(&Core::shaderFloat64)},
+      {10, "shaderSignedZeroInfNanPreserveFloat64",
+       properties.get<vk::PhysicalDeviceFloatControlsProperties>()
+           .shaderSignedZeroInfNanPreserveFloat64},
       {11, "shaderInt64", enableCore(&Core::shaderInt64)},
       {22, "shaderInt16", enableCore(&Core::shaderInt16)},
       {39, "shaderInt8", enable12(&V12::shaderInt8)},
