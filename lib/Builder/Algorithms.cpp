@@ -65,6 +65,7 @@ Tensor findTrue(TensorBuilder &builder, const Tensor &mask) {
   // PyTorch gives all uses of one mask the same size, with no assert.
   return builder.memoize(mask.value, [&] {
     Tensor flags = builder.convert(builder.flatten(mask), DType::Bool);
+    // A false element gets the place -1, which the scatter skips.
     Tensor places = builder.map(
         {flags, accumulateCounts(builder, flags)}, DType::Int64, DType::Int64,
         [](Body &x) { return x[0] * x[1] - x[1].like(1); });

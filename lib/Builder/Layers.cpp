@@ -23,10 +23,7 @@ static std::pair<Tensor, Tensor> shiftAndSum(TensorBuilder &builder,
                                              DType compute,
                                              MaskedRow maskedRow) {
   // A NaN reaches the result through the sum, so the maximum may skip it.
-  double least = maskedRow == MaskedRow::NaN ? -INFINITY
-                 : compute == DType::Float64
-                     ? std::numeric_limits<double>::lowest()
-                     : std::numeric_limits<float>::lowest();
+  double least = maskedRow == MaskedRow::NaN ? -INFINITY : -getLargest(compute);
   Tensor peak = builder.reduce(input, dim, compute, least, [](Body &x) {
     return x[1].apply<arith::MaxNumFOp>(x[0]);
   });
@@ -42,7 +39,7 @@ Tensor buildSoftmax(TensorBuilder &builder, const Tensor &input, int64_t dim,
   DType compute = getMathType(dtype);
   auto [shifted, total] = shiftAndSum(builder, input, dim, compute, maskedRow);
   Tensor scale = builder.map(Operand(total), compute, compute, [&](Body &x) {
-    Number zero = x[0].like(0), inverse = x[0].like(1) / x[0];
+    Number zero = x[0].like(0), inverse = 1 / x[0];
     return maskedRow == MaskedRow::Zero ? where(x[0] == zero, zero, inverse)
                                         : inverse;
   });

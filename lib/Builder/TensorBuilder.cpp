@@ -8,6 +8,9 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/ScopedPrinter.h"
+
 using namespace mlir;
 
 namespace symshape {
@@ -37,6 +40,12 @@ DType getResultType(ArrayRef<Operand> operands) {
   return result.value_or(DType::Float32);
 }
 
+double toDouble(Expr constant) {
+  double real = 0;
+  llvm::to_float(llvm::to_string(constant.getConstantTerm()), real);
+  return real;
+}
+
 //===----------------------------------------------------------------------===//
 // Body
 //===----------------------------------------------------------------------===//
@@ -57,9 +66,12 @@ Number Body::get(const Operand &scalar, DType dtype) {
     return model.like(expr.isTrue());
   if (expr.isCondition())
     return Number{&builder, outer.build(expr), DType::Bool}.to(dtype);
+  if (expr.isConstant() && isFloat(dtype))
+    return model.like(toDouble(expr));
+  // PyTorch takes constants up to 2^64, and wraps them.
+  if (expr.isConstant() && !expr.asInt64())
+    expr = mod(expr + INT64_MIN, outer.constant(INT64_MIN) * -2) + INT64_MIN;
   std::optional<int64_t> known = expr.asInt64();
-  if (known && isFloat(dtype))
-    return model.like(static_cast<double>(*known));
   Value integer =
       known ? arith::ConstantIntOp::create(builder, *known, 64).getResult()
             : arith::IndexCastOp::create(builder, builder.getI64Type(),
@@ -136,16 +148,18 @@ Tensor TensorBuilder::wrap(Value tensor) {
   return wrapped;
 }
 
-Expr TensorBuilder::read(const Tensor &tensor) {
+Number TensorBuilder::readNumber(const Tensor &tensor) {
   require(eq(context.getProduct(tensor.shape), 1),
           "only a tensor of one element can be read as a number");
-  if (failed)
-    return tensor.dtype == DType::Bool ? context.getBool(false) : constant(0);
-  Value element = tensor::ExtractOp::create(builder, reshape(tensor, {}).value,
-                                            ValueRange());
-  Number number{&builder, element, tensor.dtype};
+  Body host(*this, builder);
+  return failed ? host.get(0.0, tensor.dtype)
+                : host.extract(reshape(tensor, {}), {});
+}
+
+Expr TensorBuilder::read(const Tensor &tensor) {
+  Number number = readNumber(tensor);
   return wrapScalar(
-      tensor.dtype == DType::Bool ? element : number.to(DType::Int64).value);
+      (tensor.dtype == DType::Bool ? number : number.to(DType::Int64)).value);
 }
 
 Expr TensorBuilder::readSize(const Tensor &count, Expr bound) {
@@ -191,6 +205,11 @@ void TensorBuilder::require(Expr condition, const Twine &reason) {
     GuardOp::create(builder, build(condition), reason);
   if (truth == Truth::Unknown)
     facts.assume(condition);
+}
+
+void TensorBuilder::requireSizes(ArrayRef<Expr> sizes) {
+  for (Expr size : sizes)
+    require(ge(size, 0), "a size cannot be negative");
 }
 
 InFlightDiagnostic TensorBuilder::fail() {
@@ -314,14 +333,21 @@ Tensor TensorBuilder::generate(ArrayRef<Expr> shape, DType dtype,
                     [&](Body &body) { return SmallVector{formula(body)}; })[0];
 }
 
+Tensor TensorBuilder::copy(ArrayRef<Expr> shape, const Access &source) {
+  return generate(shape, source.tensor.dtype, source,
+                  [](Body &x) { return x[0]; });
+}
+
 //===----------------------------------------------------------------------===//
 // Whole tensors
 //===----------------------------------------------------------------------===//
 
-Tensor TensorBuilder::full(ArrayRef<Expr> shape, const Operand &scalar,
+Tensor TensorBuilder::full(ArrayRef<Expr> shape, const Operand &value,
                            DType dtype) {
+  if (const auto *tensor = std::get_if<Tensor>(&value))
+    return expand(convert(*tensor, dtype), shape);
   return generate(shape, dtype, {},
-                  [&](Body &body) { return body.get(scalar, dtype); });
+                  [&](Body &body) { return body.get(value, dtype); });
 }
 
 Tensor TensorBuilder::iota(ArrayRef<Expr> shape, int64_t dim) {
@@ -423,16 +449,14 @@ Tensor TensorBuilder::expand(const Tensor &tensor, ArrayRef<Expr> shape) {
     require(proves(ne(size, 1)) ? eq(size, target)
                                 : logicalOr(eq(size, 1), eq(size, target)),
             "only a size of 1 can be expanded");
-  return generate(shape, tensor.dtype, broadcastTo(tensor, shape),
-                  [](Body &x) { return x[0]; });
+  return copy(shape, broadcastTo(tensor, shape));
 }
 
 Tensor TensorBuilder::permute(const Tensor &tensor, Dims order) {
   Access source{tensor, {}};
   for (int64_t loop : invertPermutationVector(order))
     source.index.push_back(getLoop(loop));
-  return generate(applyPermutation(tensor.shape, order), tensor.dtype, source,
-                  [](Body &x) { return x[0]; });
+  return copy(applyPermutation(tensor.shape, order), source);
 }
 
 Tensor TensorBuilder::transpose(const Tensor &tensor, int64_t first,
@@ -444,24 +468,52 @@ Tensor TensorBuilder::transpose(const Tensor &tensor, int64_t first,
   return permute(tensor, order);
 }
 
+namespace {
+struct SliceOperands {
+  SliceOperands(TensorBuilder &builder, ArrayRef<Expr> shape, int64_t dim,
+                Expr start, int64_t step)
+      : offsets(shape.size(), builder.builder.getIndexAttr(0)),
+        strides(shape.size(), builder.builder.getIndexAttr(1)) {
+    offsets[dim] = builder.buildMixed(start).front();
+    sizes = builder.buildMixed(shape);
+    strides[dim] = builder.builder.getIndexAttr(step);
+  }
+
+  SmallVector<OpFoldResult> offsets, sizes, strides;
+};
+} // namespace
+
 Tensor TensorBuilder::slice(const Tensor &tensor, int64_t dim, Expr start,
                             Expr length, int64_t step) {
-  Shape offsets(tensor.shape.size(), constant(0)),
-      shape = simplify(tensor.shape);
-  Shape strides(tensor.shape.size(), constant(1));
+  Shape shape = simplify(tensor.shape);
   if (step == 1 && simplify(start).is(0) && simplify(length) == shape[dim])
     return tensor;
-  offsets[dim] = start;
   shape[dim] = simplify(length);
-  strides[dim] = constant(step);
   // Upstream rejects an empty slice that starts at the end.
   if (llvm::is_contained(shape, constant(0)))
     return full(shape, 0.0, tensor.dtype);
-  SmallVector<OpFoldResult> mixed[] = {buildMixed(offsets), buildMixed(shape),
-                                       buildMixed(strides)};
-  return {tensor::ExtractSliceOp::create(builder, tensor.value, mixed[0],
-                                         mixed[1], mixed[2]),
+  auto [offsets, sizes, strides] =
+      SliceOperands(*this, shape, dim, start, step);
+  return {tensor::ExtractSliceOp::create(builder, tensor.value, offsets, sizes,
+                                         strides),
           shape, tensor.dtype};
+}
+
+Tensor TensorBuilder::replaceSlice(const Tensor &tensor, const Tensor &source,
+                                   int64_t dim, Expr start, Expr length,
+                                   int64_t step) {
+  Shape shape = tensor.shape;
+  shape[dim] = length;
+  Tensor part = full(shape, source, tensor.dtype);
+  if (failed || llvm::is_contained(simplify(shape), constant(0)))
+    return tensor;
+  auto [offsets, sizes, strides] =
+      SliceOperands(*this, shape, dim, start, step);
+  Value fitted = builder.createOrFold<tensor::CastOp>(
+      getType(shape, tensor.dtype), part.value);
+  return {tensor::InsertSliceOp::create(builder, fitted, tensor.value, offsets,
+                                        sizes, strides),
+          tensor.shape, tensor.dtype};
 }
 
 Tensor TensorBuilder::concatenate(ArrayRef<Tensor> tensors, int64_t dim,

@@ -3,6 +3,10 @@
 #include "Aliases.h"
 
 #include "symshape/Builder/Algorithms.h"
+#include "symshape/Symbolic/Parser.h"
+
+#include "llvm/ADT/SmallSet.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 
@@ -40,12 +44,51 @@ Tensor writeThroughView(TensorBuilder &builder, const View *view,
                          base.shape);
 }
 
+namespace {
+/// The numbers of the traced example. Sizes from data have none, so where one
+/// is involved, each symbol gets a number of its own.
+class Example {
+public:
+  explicit Example(ArrayRef<const pt2::TensorMeta *> metas)
+      : hasHints(llvm::all_of(metas, [](const pt2::TensorMeta *meta) {
+          return pt2::getExample(meta->sizes) && pt2::getExample(meta->strides);
+        })) {}
+
+  std::optional<SmallVector<int64_t>> get(ArrayRef<pt2::Size> sizes);
+
+private:
+  bool hasHints;
+  llvm::StringMap<int64_t> standIns;
+};
+} // namespace
+
+std::optional<SmallVector<int64_t>> Example::get(ArrayRef<pt2::Size> sizes) {
+  if (hasHints)
+    return pt2::getExample(sizes);
+  // It has many divisors, so that views that split a size stay exact.
+  constexpr int64_t kUnit = 720;
+  ExprContext context;
+  auto resolve = [&](StringRef name) {
+    return context.getConstant(
+        standIns.try_emplace(name, kUnit * (standIns.size() + 1))
+            .first->second);
+  };
+  SmallVector<int64_t> numbers;
+  for (const pt2::Size &size : sizes) {
+    std::optional<ParsedExpr> parsed =
+        expectedToOptional(parseExpr(size.text, context, resolve));
+    if (!parsed || !parsed->value.asInt64())
+      return std::nullopt;
+    numbers.push_back(*parsed->value.asInt64());
+  }
+  return numbers;
+}
+
 /// The runs of evenly spaced elements in the example, innermost first, as
 /// counts and strides. Two tensors with the same runs are views of each other.
 static std::optional<SmallVector<std::pair<int64_t, int64_t>>>
-getRuns(const pt2::TensorMeta &meta) {
-  auto sizes = pt2::getExample(meta.sizes),
-       strides = pt2::getExample(meta.strides);
+getRuns(const pt2::TensorMeta &meta, Example &example) {
+  auto sizes = example.get(meta.sizes), strides = example.get(meta.strides);
   if (!sizes || !strides)
     return std::nullopt;
   SmallVector<std::pair<int64_t, int64_t>> runs;
@@ -64,9 +107,21 @@ getRuns(const pt2::TensorMeta &meta) {
 }
 
 bool isRowMajor(const pt2::TensorMeta &meta) {
-  auto runs = getRuns(meta);
+  Example example(&meta);
+  auto runs = getRuns(meta, example);
   return runs && meta.offset.text == "0" &&
          (runs->empty() || (runs->size() == 1 && runs->front().second == 1));
+}
+
+/// Whether an `einsum` of one operand keeps a dimension for each of its labels.
+static bool sumsNothing(const pt2::Node &node, const pt2::TensorMeta &source,
+                        const pt2::TensorMeta &result) {
+  const auto *equation = node.inputs.front().argument.getIf<std::string>();
+  llvm::SmallSet<char, 8> labels;
+  size_t numRepeated = 0;
+  for (char label : equation ? StringRef(*equation).split("->").first : "")
+    numRepeated += llvm::isAlpha(label) && !labels.insert(label).second;
+  return result.sizes.size() + numRepeated == source.sizes.size();
 }
 
 Aliasing findAliasing(const pt2::Node &node, const pt2::TensorMeta &source,
@@ -76,13 +131,16 @@ Aliasing findAliasing(const pt2::Node &node, const pt2::TensorMeta &source,
     return input.name == "copy" && input.argument.getIf<bool>() &&
            *input.argument.getIf<bool>();
   };
-  if (source.dtype != result.dtype || llvm::any_of(node.inputs, isSet))
+  if (source.dtype != result.dtype || source.device != result.device ||
+      llvm::any_of(node.inputs, isSet) ||
+      (name == "einsum" && !sumsNothing(node, source, result)))
     return Aliasing::Never;
   if (!llvm::is_contained(
           {"contiguous", "flatten", "ravel", "reshape", "reshape_as", "to"},
           name))
     return Aliasing::Always;
-  auto before = getRuns(source), after = getRuns(result);
+  Example example({&source, &result});
+  auto before = getRuns(source, example), after = getRuns(result, example);
   if (before && after && before != after)
     return Aliasing::Never;
   return name == "to" ? Aliasing::Always : Aliasing::WithTheseStrides;

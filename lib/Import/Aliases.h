@@ -41,7 +41,7 @@ bool isRowMajor(const pt2::TensorMeta &meta);
 
 enum class Aliasing : uint8_t { Never, Always, WithTheseStrides };
 
-/// Whether an operator that may give a view of its first argument did so.
+/// Whether an operator that may give a view of `source` did so.
 Aliasing findAliasing(const pt2::Node &node, const pt2::TensorMeta &source,
                       const pt2::TensorMeta &result);
 

@@ -2,14 +2,14 @@
 
 #include "Archive.h"
 
+#include "symshape/Import/Import.h"
+
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CRC.h"
 
 #include <sys/mman.h>
 #include <zip.h>
-
-#include "symshape/Import/Import.h"
 
 using namespace llvm;
 
@@ -19,7 +19,8 @@ namespace symshape {
 static constexpr uint64_t kMaxCompressionRatio = 1100;
 
 static constexpr StringLiteral kAdvice =
-    "save the model with torch.export.save, not torch.save or torch.jit.save";
+    "save the model with torch.export.save of PyTorch 2.9 or later, not "
+    "torch.save or torch.jit.save";
 
 void releasePages(const MemoryBuffer &file) {
   // LLVM's own call for this is one that glibc ignores.
@@ -52,10 +53,26 @@ Expected<Archive> Archive::open(MemoryBuffer &file) {
     StringRef name = zip_get_name(opened, entry, 0);
     if (name.consume_back(kGraphPath)) {
       archive.root = name;
+      if (Error mismatch = archive.expect("archive_version", "0"))
+        return mismatch;
+      if (Error mismatch = archive.expect("byteorder", "little"))
+        return mismatch;
       return archive;
     }
   }
   return createStringError("the archive has no " + kGraphPath + "; " + kAdvice);
+}
+
+Error Archive::expect(StringRef path, StringRef wanted) const {
+  Expected<mlir::AsmResourceBlob> blob = read(path);
+  if (!blob)
+    return blob.takeError();
+  StringRef found(blob->getData().data(), blob->getData().size());
+  if (found == wanted)
+    return Error::success();
+  return createStringError("the archive's " + path + " is '" +
+                           found.take_front(20) + "', but only '" + wanted +
+                           "' can be read");
 }
 
 Expected<mlir::AsmResourceBlob> Archive::read(const Twine &path) const {

@@ -6,7 +6,6 @@
 #include "mlir/IR/AsmState.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/MemoryBufferRef.h"
 
 struct zip;
 struct zip_source;
@@ -26,6 +25,8 @@ public:
 
 private:
   Archive() = default;
+  /// An error unless an entry holds just this text.
+  llvm::Error expect(llvm::StringRef path, llvm::StringRef wanted) const;
 
   llvm::MemoryBuffer *file = nullptr;
   /// Owned by the handle.

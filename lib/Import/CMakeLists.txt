@@ -13,6 +13,7 @@ symshape_compiler_library(SymShapeImport
   Operators/Convolution.cpp
   Operators/Creation.cpp
   Operators/DataSizes.cpp
+  Operators/Diagonals.cpp
   Operators/Einsum.cpp
   Operators/Formula.cpp
   Operators/Indexing.cpp
@@ -30,6 +31,7 @@ symshape_compiler_library(SymShapeImport
   Operators/Recurrent.cpp
   Operators/Reduction.cpp
   Operators/Resampling.cpp
+  Operators/Scan.cpp
   Operators/Scatter.cpp
   Operators/Sizes.cpp
   Operators/Sort.cpp

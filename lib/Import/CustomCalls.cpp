@@ -44,6 +44,8 @@ void GraphImporter::importCustomCall(Scope &scope, const pt2::Node &node) {
     const auto *list = datum.getIf<Datum::List>();
     for (const Datum &item : list ? ArrayRef(*list) : ArrayRef(datum)) {
       auto [value, dtype] = toArgument(builder, item);
+      if (!value && list)
+        builder.fail() << "the list '" << name << "' cannot hold None";
       if (!value)
         continue;
       inputs.push_back(value);
@@ -53,12 +55,10 @@ void GraphImporter::importCustomCall(Scope &scope, const pt2::Node &node) {
   }
 
   SmallVector<const pt2::Argument *> outputs;
-  for (const pt2::Argument &output : node.outputs) {
-    const auto *list = output.getIf<pt2::Argument::List>();
-    for (const pt2::Argument &item : list ? ArrayRef(*list) : ArrayRef(output))
+  for (const pt2::Argument &output : node.outputs)
+    for (const pt2::Argument &item : pt2::asList(output))
       if (item.getIf<pt2::Name>())
         outputs.push_back(&item);
-  }
   if (outputs.empty())
     builder.fail() << "a custom operator must return its results, and not "
                       "write to its arguments";
@@ -79,11 +79,8 @@ void GraphImporter::importCustomCall(Scope &scope, const pt2::Node &node) {
     SmallVector<int64_t> shape;
     for (const pt2::Size &size :
          meta ? ArrayRef(meta->sizes) : ArrayRef<pt2::Size>()) {
-      std::optional<ParsedExpr> declared =
-          expectedToOptional(signature.parse(size.text));
-      Expr expr = declared && !declared->value.isCondition()
-                      ? builder.simplify(declared->value)
-                      : Expr();
+      std::optional<ParsedExpr> declared = signature.parseInteger(size.text);
+      Expr expr = declared ? builder.simplify(declared->value) : Expr();
       result.shape.push_back(expr);
       sizes.push_back(
           expr ? builder.buildMixed(expr).front()

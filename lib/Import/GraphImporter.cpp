@@ -128,12 +128,15 @@ Datum GraphImporter::evaluate(Scope &scope, const pt2::Argument &argument) {
   }
   if (const auto *flag = argument.getIf<bool>())
     return builder.context.getBool(*flag);
-  if (const auto *integer = argument.getIf<int64_t>())
-    return builder.constant(*integer);
+  if (const auto *integer = argument.getIf<BigInt>())
+    return builder.context.getConstant(*integer);
   if (const auto *real = argument.getIf<double>())
     return *real;
   if (const auto *text = argument.getIf<std::string>())
     return *text;
+  if (const auto *other = argument.getIf<pt2::Unsupported>())
+    return builder.fail() << "an argument of the kind " << other->kind
+                          << " is not supported";
   const auto *items = argument.getIf<pt2::Argument::List>();
   if (!items)
     return {};
@@ -148,9 +151,8 @@ Datum GraphImporter::evaluate(Scope &scope, const pt2::Argument &argument) {
 void GraphImporter::checkRecorded(Expr actual, const pt2::Size &size) {
   // The first node whose result has a symbol from data defines it.
   signature.solve(size.text, actual);
-  std::optional<ParsedExpr> recorded =
-      expectedToOptional(signature.parse(size.text));
-  if (!recorded || recorded->value.isCondition())
+  std::optional<ParsedExpr> recorded = signature.parseInteger(size.text);
+  if (!recorded)
     builder.fail() << "cannot compute the size " << size.text
                    << " from the inputs' sizes";
   else
@@ -246,68 +248,109 @@ Datum GraphImporter::lower(const Operator &op, Call &call) {
 }
 
 /// Strides count in memory, where our tensors may not lie as PyTorch's did.
-void GraphImporter::requireRowMajor(Scope &scope, const pt2::Argument &tensor) {
+void GraphImporter::requireRowMajor(Scope &scope, const pt2::Argument &tensor,
+                                    bool usesOffset) {
   const pt2::TensorMeta *meta = findMeta(scope.graph, tensor);
-  if (!meta || !isRowMajor(*meta))
+  if (!meta || !isRowMajor(*meta)) {
     builder.fail()
         << "needs a tensor that is contiguous from the start of its storage";
-  else if (Binding source = getBinding(scope, tensor);
-           source.storage && !source.storage->input.empty())
-    signature.requireTracedLayout(source.storage->input);
+    return;
+  }
+  Binding source = getBinding(scope, tensor);
+  if (!source.storage || source.storage->input.empty())
+    return;
+  signature.requireTracedLayout(source.storage->input);
+  if (usesOffset)
+    builder.require(
+        eq(signature.getLayout(source.storage->input).back(), 0),
+        "the program counts from the start of this input's storage");
 }
 
 void GraphImporter::importOperator(Scope &scope, const pt2::Node &node) {
   const Operator &op = *findOperator(node);
+  Call unbound = getCall(scope, node), call = unbound;
   if (StringRef(node.target).starts_with("aten.as_strided") &&
       !node.inputs.empty())
-    requireRowMajor(scope, node.inputs.front().argument);
-  Call unbound = getCall(scope, node), call = unbound;
+    requireRowMajor(scope, node.inputs.front().argument,
+                    call.has("storage_offset"));
   Datum result = lower(op, call);
-  pt2::Argument outputs = getOutputs(node);
   if (builder.hasFailed() || node.outputs.empty())
     return;
-  bind(scope, outputs, result);
-  // An in-place view operator changes a shape and no data.
-  bool writes = !op.mayAlias && !OperatorTable::get().find(node.target);
-  if (builder.hasFailed() || node.inputs.empty() || !(writes || op.mayAlias))
+  bind(scope, getOutputs(node), result);
+  if (builder.hasFailed() || node.inputs.empty())
     return;
+  // An in-place view operator, such as `t_`, changes a shape and no data.
+  if (op.mayAlias)
+    bindViews(scope, node, op, unbound, getShiftedDim(node, call));
+  else if (!OperatorTable::get().find(node.target))
+    writeInPlace(scope, node);
+}
 
-  const pt2::NamedArgument &self = node.inputs.front();
-  Binding source = getBinding(scope, self.argument);
-  const auto *list = outputs.getIf<pt2::Argument::List>();
-  for (auto [number, output] :
-       llvm::enumerate(list ? ArrayRef(*list) : ArrayRef(outputs))) {
-    const pt2::TensorMeta *from = findMeta(scope.graph, self.argument),
+void GraphImporter::writeInPlace(Scope &scope, const pt2::Node &node) {
+  Binding target = getBinding(scope, node.inputs.front().argument);
+  const auto *name = node.outputs.front().getIf<pt2::Name>();
+  if (!target.storage || !name)
+    return;
+  Binding &result = scope.bindings[name->text];
+  const auto *values = result.datum.getIf<Tensor>();
+  if (!values)
+    return;
+  write(target, *values);
+  result = {result.datum, target.storage, target.view, target.storage->version};
+}
+
+/// Lowers the call again with another tensor in place of the one that result
+/// `number` views.
+Tensor GraphImporter::repeatView(const Operator &op, Call call,
+                                 StringRef viewed, size_t number,
+                                 const Tensor &base) {
+  Datum &argument = call.arguments[viewed];
+  auto *operands = std::get_if<Datum::List>(&argument.value);
+  (operands ? (*operands)[number] : argument) = base;
+  call.dtype = base.dtype;
+  call.dtypes.assign(call.dtypes.size(), base.dtype);
+  Datum views = lower(op, call);
+  if (builder.hasFailed())
+    return base;
+  const auto *results = views.getIf<Datum::List>();
+  return std::get<Tensor>((results ? (*results)[number] : views).value);
+}
+
+void GraphImporter::bindViews(Scope &scope, const pt2::Node &node,
+                              const Operator &op, const Call &unbound,
+                              std::optional<int64_t> shiftedDim) {
+  auto viewed =
+      llvm::find_if(node.inputs, [&](const pt2::NamedArgument &input) {
+        return findMeta(scope.graph, input.argument) != nullptr;
+      });
+  if (viewed == node.inputs.end())
+    return;
+  pt2::Argument outputs = getOutputs(node);
+  ArrayRef<pt2::Argument> results = pt2::asList(outputs);
+  const auto *operands = viewed->argument.getIf<pt2::Argument::List>();
+  if (operands && operands->size() != results.size())
+    return;
+  for (auto [number, output] : llvm::enumerate(results)) {
+    const pt2::Argument &operand =
+        operands ? (*operands)[number] : viewed->argument;
+    Binding source = getBinding(scope, operand);
+    const pt2::TensorMeta *from = findMeta(scope.graph, operand),
                           *to = findMeta(scope.graph, output);
-    if (!source.storage || !from || !to)
+    const auto *name = output.getIf<pt2::Name>();
+    if (!source.storage || !from || !to || !name)
       continue;
-    Binding &binding = scope.bindings[output.getIf<pt2::Name>()->text];
-    if (writes) {
-      write(source, std::get<Tensor>(binding.datum.value));
-      binding.view = source.view;
-    } else if (Aliasing aliasing = findAliasing(node, *from, *to);
-               aliasing != Aliasing::Never) {
-      source.storage->dependsOnStrides |=
-          aliasing == Aliasing::WithTheseStrides;
-      auto apply = [this, &op, unbound, name = self.name,
-                    number = number](const Tensor &base) {
-        Call again = unbound;
-        again.arguments[name] = base;
-        again.dtype = base.dtype;
-        again.dtypes.assign(again.dtypes.size(), base.dtype);
-        Datum views = lower(op, again);
-        const auto *items = views.getIf<Datum::List>();
-        return builder.hasFailed()
-                   ? base
-                   : std::get<Tensor>((items ? (*items)[number] : views).value);
-      };
-      binding.view = std::make_shared<View>(
-          View{source.view, apply, getShiftedDim(node, call)});
-    } else {
+    Aliasing aliasing = findAliasing(node, *from, *to);
+    if (aliasing == Aliasing::Never)
       continue;
-    }
-    binding.storage = source.storage;
-    binding.version = source.storage->version;
+    source.storage->dependsOnStrides |= aliasing == Aliasing::WithTheseStrides;
+    auto apply = [this, &op, unbound, viewed,
+                  number = number](const Tensor &base) {
+      return repeatView(op, unbound, viewed->name, number, base);
+    };
+    Binding &result = scope.bindings[name->text];
+    result = {result.datum, source.storage,
+              std::make_shared<View>(View{source.view, apply, shiftedDim}),
+              source.storage->version};
   }
 }
 
@@ -318,6 +361,7 @@ void GraphImporter::importLayoutQuery(Scope &scope, const pt2::Node &node) {
                           : findMeta(scope.graph, node.inputs.front().argument);
   const auto *dim = call.has("dim") ? call.get("dim").getIf<Expr>() : nullptr;
   if (builder.hasFailed() || !meta ||
+      meta->strides.size() != meta->sizes.size() ||
       (dim && (!dim->asInt64() || meta->strides.empty()))) {
     builder.fail() << "needs a tensor and one of its dimensions";
     return;
@@ -329,9 +373,9 @@ void GraphImporter::importLayoutQuery(Scope &scope, const pt2::Node &node) {
   if (!input.empty() && !source.view)
     return bind(scope, getOutputs(node), signature.getLayout(input)[position]);
   // Most of these queries serve only an assert that the answer is not negative.
-  std::optional<ParsedExpr> recorded = expectedToOptional(
-      signature.parse((dim ? meta->strides[position] : meta->offset).text));
-  if (!recorded || recorded->value.isCondition() || !input.empty())
+  std::optional<ParsedExpr> recorded = signature.parseInteger(
+      (dim ? meta->strides[position] : meta->offset).text);
+  if (!recorded || !input.empty())
     return bind(scope, getOutputs(node),
                 builder.context.createSize("the layout of a view"));
   bind(scope, getOutputs(node), recorded->value);
@@ -377,7 +421,10 @@ GraphImporter::run(const pt2::Program &program) {
     else if (!spec.target.empty())
       binding.storage =
           std::make_shared<Storage>(Storage{{}, 0, "", spec.target});
-    else
+    else if (binding.datum.isNone())
+      builder.fail() << "an input of the kind " << spec.kind
+                     << " is not supported";
+    if (!binding.storage)
       continue;
     externals.push_back(binding.storage);
     mutables[spec.target.empty() ? "user_input_mutation " + name->text
@@ -409,8 +456,7 @@ GraphImporter::run(const pt2::Program &program) {
   }
   for (const auto &[target, values] : mutations)
     if (const Tensor &old = target.storage->tensor; !builder.hasFailed())
-      write(target,
-            builder.expand(builder.convert(values, old.dtype), old.shape));
+      write(target, builder.full(old.shape, values, old.dtype));
   for (const std::shared_ptr<Storage> &storage : externals) {
     if (storage->version == 0)
       continue;

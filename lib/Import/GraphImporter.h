@@ -13,6 +13,9 @@ namespace symshape {
 mlir::LogicalResult checkOperators(const pt2::Graph &graph,
                                    mlir::MLIRContext *context);
 
+/// A saved program may write to tensors, and our IR cannot. So each name is a
+/// view of a `Storage`: a write gives the storage a new value, and a name whose
+/// storage has changed takes its view again when it is next read.
 class GraphImporter {
 public:
   GraphImporter(TensorBuilder &builder, Signature &signature, Weights &weights)
@@ -46,8 +49,16 @@ private:
 
   // GraphImporter.cpp
   void importNodes(Scope &scope);
-  void requireRowMajor(Scope &scope, const pt2::Argument &tensor);
+  void requireRowMajor(Scope &scope, const pt2::Argument &tensor,
+                       bool usesOffset);
   void importOperator(Scope &scope, const pt2::Node &node);
+  /// These follow the binding of the node's results. They make a result name
+  /// the memory of an argument, and not memory of its own.
+  void writeInPlace(Scope &scope, const pt2::Node &node);
+  void bindViews(Scope &scope, const pt2::Node &node, const Operator &op,
+                 const Call &unbound, std::optional<int64_t> shiftedDim);
+  Tensor repeatView(const Operator &op, Call call, llvm::StringRef viewed,
+                    size_t number, const Tensor &base);
   void importLayoutQuery(Scope &scope, const pt2::Node &node);
   /// The call, with its arguments evaluated and not yet bound.
   Call getCall(Scope &scope, const pt2::Node &node);

@@ -80,8 +80,7 @@ SmallVector<int64_t> Call::getInts(StringRef name) const {
 SmallVector<double> Call::getReals(StringRef name) const {
   return llvm::map_to_vector(getList(name), [](const Datum &item) {
     const auto *integer = item.getIf<Expr>();
-    return integer ? static_cast<double>(*integer->asInt64())
-                   : std::get<double>(item.value);
+    return integer ? toDouble(*integer) : std::get<double>(item.value);
   });
 }
 
@@ -124,7 +123,7 @@ static bool hasType(const Datum &datum, StringRef type) {
       .Case("Tensor", datum.getIf<Tensor>() != nullptr)
       .Case("Scalar", isScalar)
       .Case("SymFloat", isScalar || datum.getIf<SymFloat>())
-      .Case("float", expr ? expr->asInt64().has_value() : isScalar)
+      .Case("float", expr ? expr->isConstant() : isScalar)
       .Case("Operand", isScalar || datum.getIf<Tensor>())
       .Case("SymInt", expr && !expr->isCondition())
       .Case("SymBool", expr && expr->isCondition())
@@ -209,19 +208,20 @@ LogicalResult Operator::bind(TensorBuilder &builder, Call &call) const {
 const OperatorTable &OperatorTable::get() {
   static const OperatorTable kTable = [] {
     OperatorTable table;
-    for (auto *addFamily : {addAttentionOperators,     addCreationOperators,
-                            addIndexingOperators,      addMatmulOperators,
-                            addNormalizationOperators, addPointwiseOperators,
-                            addReductionOperators,     addSizeOperators,
-                            addViewOperators,          addActivationOperators,
-                            addConvolutionOperators,   addEinsumOperators,
+    for (auto *addFamily : {addActivationOperators,    addAttentionOperators,
+                            addConvolutionOperators,   addCreationOperators,
+                            addDataSizeOperators,      addDiagonalOperators,
+                            addEinsumOperators,        addIndexingOperators,
                             addJaggedOperators,        addLossOperators,
-                            addMathOperators,          addPaddingOperators,
-                            addPartOperators,          addPoolingOperators,
-                            addRearrangingOperators,   addResamplingOperators,
-                            addStatisticsOperators,    addRecurrentOperators,
-                            addDataSizeOperators,      addScatterOperators,
-                            addSortOperators})
+                            addMathOperators,          addMatmulOperators,
+                            addNormalizationOperators, addPaddingOperators,
+                            addPartOperators,          addPointwiseOperators,
+                            addPoolingOperators,       addRearrangingOperators,
+                            addRecurrentOperators,     addReductionOperators,
+                            addResamplingOperators,    addScanOperators,
+                            addScatterOperators,       addSizeOperators,
+                            addSortOperators,          addStatisticsOperators,
+                            addViewOperators})
       addFamily(table);
     return table;
   }();

@@ -88,7 +88,8 @@ struct Operator {
 
   llvm::SmallVector<Parameter> parameters;
   Lowering lower;
-  /// Whether the result may share memory with the first argument.
+  /// Whether the result may be a view of the first tensor argument. If that is
+  /// a list, each result may be a view of its own element.
   bool mayAlias = false;
 
   /// Fills in defaults, checks types and counts dimensions from the front.
@@ -108,7 +109,7 @@ struct Operator {
 ///   NewDim     a dimension of the result
 ///   Any        accepted and ignored
 ///
-/// Devices, layouts and dtypes are always ignored: the file records each
+/// A schema need not list devices, layouts and dtypes: the file records each
 /// result's dtype.
 class OperatorTable {
 public:

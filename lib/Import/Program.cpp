@@ -11,7 +11,9 @@ using namespace llvm;
 
 namespace symshape::pt2 {
 
-static constexpr int64_t kSchemaMajor = 8;
+/// Earlier minor versions do not record guards.
+static constexpr int64_t kSchemaMajor = 8, kLeastSchemaMinor = 14;
+static constexpr size_t kMaxDigits = 1000;
 /// Each named level of an input doubles the ways in which a guard may spell it.
 static constexpr size_t kMaxSpellings = 1024;
 
@@ -59,9 +61,24 @@ static const json::Value &lookup(const json::Value &json,
   return *value;
 }
 
-/// Python's integers have no limit, and PyTorch multiplies the bounds of sizes.
-static bool isHuge(const json::Value &json) {
-  return !json.getAsInteger() && json.getAsNumber().value_or(0) >= 0x1p63;
+/// One that is past 64 bits is a string, by `quoteWideIntegers`.
+static bool readInteger(const json::Value &json, BigInt &integer,
+                        json::Path path) {
+  if (std::optional<int64_t> narrow = json.getAsInteger()) {
+    integer = BigInt(*narrow);
+    return true;
+  }
+  StringRef digits = json.getAsString().value_or("");
+  bool isNegative = digits.consume_front("-");
+  APInt magnitude;
+  if (digits.size() > kMaxDigits || digits.getAsInteger(10, magnitude)) {
+    path.report("expected an integer of at most 1000 digits");
+    return false;
+  }
+  integer = BigInt(magnitude.zext(magnitude.getBitWidth() + 1));
+  if (isNegative)
+    integer = -integer;
+  return true;
 }
 
 static bool readFloat(const json::Value &json, Argument &argument,
@@ -76,7 +93,8 @@ static bool readFloat(const json::Value &json, Argument &argument,
 
 static bool readArgument(StringRef tag, const json::Value &json,
                          Argument &argument, json::Path path) {
-  if (const json::Array *items = json.getAsArray()) {
+  const json::Array *items = json.getAsArray();
+  if (items && (items->empty() || !items->front().getAsArray())) {
     auto &list = argument.value.emplace<Argument::List>(items->size());
     tag.consume_back("s");
     return all_of(enumerate(*items), [&](auto item) {
@@ -84,15 +102,16 @@ static bool readArgument(StringRef tag, const json::Value &json,
                           path.index(item.index()));
     });
   }
-  if (tag == "as_none")
+  if (is_contained({"as_none", "as_device", "as_layout", "as_memory_format"},
+                   tag))
     return true;
   if (tag == "as_tensor" || tag == "as_name")
     return fromJSON(tag == "as_name" ? json : lookup(json, {"name"}),
                     argument.value.emplace<Name>().text, path);
-  if (tag == "as_float" || (tag == "as_int" && isHuge(json)))
+  if (tag == "as_float")
     return readFloat(json, argument, path);
   if (tag == "as_int" || tag == "as_scalar_type")
-    return fromJSON(json, argument.value.emplace<int64_t>(), path);
+    return readInteger(json, argument.value.emplace<BigInt>(), path);
   if (tag == "as_bool")
     return fromJSON(json, argument.value.emplace<bool>(), path);
   if (tag == "as_string")
@@ -106,7 +125,7 @@ static bool readArgument(StringRef tag, const json::Value &json,
     std::optional<Union> inner = readUnion(json, path);
     return inner && readArgument(inner->tag, *inner->content, argument, path);
   }
-  argument.value = Opaque();
+  argument.value = Unsupported{tag.str()};
   return true;
 }
 
@@ -126,11 +145,14 @@ bool fromJSON(const json::Value &json, Size &size, json::Path path) {
     size = {std::to_string(*value), value};
     return true;
   }
+  if (const json::Value &wide = lookup(json, {"as_int"}); wide.getAsString())
+    return fromJSON(wide, size.text, path);
   size.hint = lookup(json, {"as_expr", "hint", "as_int"}).getAsInteger();
   return fromJSON(lookup(json, {"as_expr", "expr_str"}), size.text, path);
 }
 
 bool fromJSON(const json::Value &json, TensorMeta &meta, json::Path path) {
+  meta.device = lookup(json, {"device"});
   json::ObjectMapper object(json, path);
   return object && object.map("dtype", meta.dtype) &&
          object.map("layout", meta.layout) && object.map("sizes", meta.sizes) &&
@@ -150,15 +172,8 @@ bool fromJSON(const json::Value &json, Node &node, json::Path path) {
   node.target = target.str();
   node.stackTrace =
       lookup(json, {"metadata", "stack_trace"}).getAsString().value_or("");
-  if (!object.map("inputs", node.inputs))
-    return false;
-  // No size reaches such a bound, so the largest integer serves as well.
-  if (is_contained({"_operator.le", "_operator.lt"}, target))
-    for (auto &input : node.inputs)
-      if (const auto *bound = std::get_if<double>(&input.argument.value);
-          bound && *bound >= 0x1p63 && std::isfinite(*bound))
-        input.argument.value = int64_t{INT64_MAX};
-  return object.map("outputs", node.outputs);
+  return object.map("inputs", node.inputs) &&
+         object.map("outputs", node.outputs);
 }
 
 bool fromJSON(const json::Value &json, Graph &graph, json::Path path) {
@@ -184,10 +199,13 @@ bool fromJSON(const json::Value &json, Spec &spec, json::Path path) {
 }
 
 bool fromJSON(const json::Value &json, Range &range, json::Path path) {
-  json::ObjectMapper object(json, path);
-  return object && object.map("min_val", range.least) &&
-         (isHuge(lookup(json, {"max_val"})) ||
-          object.map("max_val", range.greatest));
+  auto read = [&](StringRef name, std::optional<BigInt> &bound) {
+    const json::Value &value = lookup(json, name);
+    return value.getAsNull() ||
+           readInteger(value, bound.emplace(), path.field(name));
+  };
+  return json::ObjectMapper(json, path) && read("min_val", range.least) &&
+         read("max_val", range.greatest);
 }
 
 bool fromJSON(const json::Value &json, Payload &payload, json::Path path) {
@@ -358,13 +376,38 @@ static bool readModel(const json::Value &json, Program &program,
   return isValid;
 }
 
+/// Python's integers have no limit, and LLVM's parser would round those past 64
+/// bits to doubles. As strings, they keep their digits.
+static std::string quoteWideIntegers(StringRef text) {
+  std::string quoted;
+  size_t copied = 0;
+  bool isInString = false;
+  for (size_t position = 0; position < text.size(); ++position) {
+    char next = text[position];
+    position += next == '\\';
+    isInString ^= next == '"';
+    if (isInString || (next != '-' && !isDigit(next)))
+      continue;
+    StringRef number = text.substr(position).take_while([](char each) {
+      return isDigit(each) || StringRef("+-.eE").contains(each);
+    });
+    if (int64_t narrow = 0; all_of(number.drop_front(), isDigit) &&
+                            !to_integer(number, narrow, 10)) {
+      quoted += (text.slice(copied, position) + "\"" + number + "\"").str();
+      copied = position + number.size();
+    }
+    position += number.size() - 1;
+  }
+  return quoted.append(text.substr(copied));
+}
+
 static Expected<json::Value> readJSON(const Archive &archive,
                                       const Twine &path) {
   Expected<mlir::AsmResourceBlob> blob = archive.read(path);
   if (!blob)
     return blob.takeError();
-  Expected<json::Value> json =
-      parseJSON(StringRef(blob->getData().data(), blob->getData().size()));
+  Expected<json::Value> json = parseJSON(quoteWideIntegers(
+      StringRef(blob->getData().data(), blob->getData().size())));
   if (!json)
     return createFileError(path, json.takeError());
   return json;
@@ -380,12 +423,13 @@ Expected<Program> readProgram(const Archive &archive) {
   Expected<json::Value> model = readJSON(archive, Archive::kGraphPath);
   if (!model)
     return model.takeError();
-  const json::Value &major = lookup(*model, {"schema_version", "major"});
-  if (major != kSchemaMajor)
+  const json::Value &major = lookup(*model, {"schema_version", "major"}),
+                    &minor = lookup(*model, {"schema_version", "minor"});
+  if (major != kSchemaMajor || minor.getAsInteger() < kLeastSchemaMinor)
     return createStringError(
-        formatv("the file has export schema {0}, but only schema {1} (PyTorch "
-                "2.9 and later) can be read",
-                major, kSchemaMajor));
+        formatv("the file has export schema {0}.{1}, but only schema {2} from "
+                "{2}.{3} on (PyTorch 2.9 and later) can be read",
+                major, minor, kSchemaMajor, kLeastSchemaMinor));
 
   Program program;
   json::Path::Root root("model.json");

@@ -5,6 +5,8 @@
 
 #include "Archive.h"
 
+#include "symshape/Symbolic/Expr.h"
+
 #include "llvm/Support/JSON.h"
 
 #include <map>
@@ -19,13 +21,17 @@ struct Name {
   std::string text;
 };
 
-/// A device, a layout or the like, which no result depends on.
-struct Opaque {};
+/// A kind of argument that has no meaning here, such as `as_complex`.
+struct Unsupported {
+  std::string kind;
+};
 
+/// `None` also stands for a device, a layout or a memory format, since what is
+/// recorded of the results says all that matters of them.
 struct Argument {
   using List = std::vector<Argument>;
-  std::variant<std::monostate, Name, bool, int64_t, double, std::string, List,
-               std::shared_ptr<Graph>, Opaque>
+  std::variant<std::monostate, Name, bool, BigInt, double, std::string, List,
+               std::shared_ptr<Graph>, Unsupported>
       value;
 
   template <typename T>
@@ -33,6 +39,12 @@ struct Argument {
     return std::get_if<T>(&value);
   }
 };
+
+/// The elements of a list; anything else as a list of one.
+inline llvm::ArrayRef<Argument> asList(const Argument &argument) {
+  const auto *list = argument.getIf<Argument::List>();
+  return list ? llvm::ArrayRef(*list) : llvm::ArrayRef(argument);
+}
 
 /// An integer or a SymPy expression, as text.
 struct Size {
@@ -48,6 +60,8 @@ getExample(llvm::ArrayRef<Size> sizes);
 struct TensorMeta {
   int64_t dtype = 0;
   int64_t layout = 0;
+  /// Only to tell a copy between devices from a view.
+  llvm::json::Value device = nullptr;
   std::vector<Size> sizes, strides;
   Size offset;
 };
@@ -83,7 +97,7 @@ struct Spec {
 };
 
 struct Range {
-  std::optional<int64_t> least, greatest;
+  std::optional<BigInt> least, greatest;
 };
 
 struct Payload {

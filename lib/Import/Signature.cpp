@@ -13,7 +13,13 @@ using namespace mlir;
 
 namespace symshape {
 
+/// How many sizes of an input's base a guard may name.
 static constexpr int64_t kMaxBaseRank = 8;
+
+static constexpr const char *kMinimumOfTwo =
+    "the export records a minimum of 2, as Dim.AUTO and Dim.DYNAMIC do because "
+    "a Python branch on size 0 or 1 leaves no other trace; to lift it, export "
+    "under backed_size_oblivious, or compile with --derive-guards";
 
 llvm::Expected<ParsedExpr> Signature::parse(StringRef text) {
   if (auto known = parsed.find(text); known != parsed.end())
@@ -24,6 +30,11 @@ llvm::Expected<ParsedExpr> Signature::parse(StringRef text) {
   if (result)
     parsed[text] = *result;
   return result;
+}
+
+std::optional<ParsedExpr> Signature::parseInteger(StringRef text) {
+  std::optional<ParsedExpr> result = expectedToOptional(parse(text));
+  return result && !result->value.isCondition() ? result : std::nullopt;
 }
 
 void Signature::addInput(func::FuncOp function, const std::string &name,
@@ -73,7 +84,6 @@ void Signature::addInput(func::FuncOp function, const std::string &name,
       continue;
     }
     tensor.shape.push_back(builder.context.createSize(name));
-
     recordedSizes.emplace_back(tensor.shape.back(), size.text);
   }
   tensor.value = addArgument(builder.getType(tensor.shape, tensor.dtype));
@@ -150,23 +160,18 @@ void Signature::bindSymbols() {
 void Signature::guardRanges(const ImportOptions &options) {
   for (const auto &[text, range] : program.ranges) {
     // The other symbols come from data, and the graph asserts their ranges.
-    std::optional<ParsedExpr> size = expectedToOptional(parse(text));
-    if (!size || size->value.isCondition())
+    std::optional<ParsedExpr> size = parseInteger(text);
+    if (!size)
       continue;
     if (range.least && !options.deriveGuards)
       builder.require(
-          ge(size->value, *range.least),
-          *range.least == 2
-              ? "the export records a minimum of 2, as Dim.AUTO and "
-                "Dim.DYNAMIC do "
-                "because a Python branch on size 0 or 1 leaves no other trace; "
-                "to "
-                "lift it, export under backed_size_oblivious, or compile with "
-                "--derive-guards"
-              : "the export records this minimum");
+          ge(size->value, builder.context.getConstant(*range.least)),
+          *range.least == 2 ? kMinimumOfTwo
+                            : "the export records this minimum");
     if (range.greatest)
-      builder.require(le(size->value, *range.greatest),
-                      "the export records this maximum");
+      builder.require(
+          le(size->value, builder.context.getConstant(*range.greatest)),
+          "the export records this maximum");
   }
 }
 
@@ -230,9 +235,7 @@ void Signature::requireTracedLayout(StringRef input) {
   Shape shape = inputs.at(input).getIf<Tensor>()->shape;
   for (auto [size, actual, stride] :
        llvm::zip(shape, getLayout(input), meta.strides))
-    if (std::optional<ParsedExpr> traced =
-            expectedToOptional(parse(stride.text));
-        traced && !traced->value.isCondition())
+    if (std::optional<ParsedExpr> traced = parseInteger(stride.text))
       builder.require(logicalOr(le(size, 1), eq(actual, traced->value)),
                       "the program depends on the strides that were traced");
 }
@@ -306,9 +309,9 @@ LogicalResult Signature::declare(func::FuncOp function,
     // A constant is baked into the graph, and is not an input of ours.
     if (const auto *name = input.getIf<pt2::Name>())
       addInput(function, name->text, spellings);
-    else if (const auto *constant = input.getIf<int64_t>())
+    else if (const auto *constant = input.getIf<BigInt>())
       for (const std::string &spelling : spellings)
-        names.try_emplace(spelling, builder.constant(*constant));
+        names.try_emplace(spelling, builder.context.getConstant(*constant));
   }
   bindSymbols();
   guardRanges(options);

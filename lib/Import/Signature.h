@@ -32,8 +32,8 @@ public:
   void finish(mlir::func::FuncOp function,
               const llvm::StringSet<> &exposedInputs);
 
-  /// Fails on a symbol that has no meaning yet.
-  llvm::Expected<ParsedExpr> parse(llvm::StringRef text);
+  /// Nothing unless the text is an integer whose symbols all have a meaning.
+  std::optional<ParsedExpr> parseInteger(llvm::StringRef text);
   /// If `text` is linear in one symbol with no meaning, gives it the one that
   /// makes `text` equal `actual`. With `onlyBare`, `text` must be that symbol.
   void solve(llvm::StringRef text, Expr actual, bool onlyBare = false);
@@ -46,6 +46,8 @@ public:
   void requireTracedLayout(llvm::StringRef input);
 
 private:
+  /// Fails on a symbol that has no meaning yet.
+  llvm::Expected<ParsedExpr> parse(llvm::StringRef text);
   void addInput(mlir::func::FuncOp function, const std::string &name,
                 llvm::ArrayRef<std::string> spellings);
   void bindSymbols();

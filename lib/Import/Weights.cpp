@@ -14,6 +14,16 @@ namespace {
 
 constexpr int64_t kStridedLayout = 7;
 
+/// What a code of the export schema stands for.
+template <typename T, size_t Count>
+std::optional<T> decode(const std::pair<int64_t, T> (&codes)[Count],
+                        int64_t code) {
+  for (const auto &[known, meaning] : codes)
+    if (known == code)
+      return meaning;
+  return std::nullopt;
+}
+
 /// Which elements of a payload a tensor has.
 struct Layout {
   SmallVector<int64_t> sizes, strides;
@@ -79,10 +89,7 @@ std::optional<DType> decodeDType(int64_t code) {
       {4, DType::Int32},    {5, DType::Int64},   {6, DType::Float16},
       {7, DType::Float32},  {8, DType::Float64}, {12, DType::Bool},
       {13, DType::BFloat16}};
-  for (auto [known, dtype] : kCodes)
-    if (known == code)
-      return dtype;
-  return std::nullopt;
+  return decode(kCodes, code);
 }
 
 std::optional<DType> readDType(TensorBuilder &builder,
@@ -90,8 +97,22 @@ std::optional<DType> readDType(TensorBuilder &builder,
   std::optional<DType> dtype = decodeDType(meta.dtype);
   if (dtype && meta.layout == kStridedLayout)
     return dtype;
-  builder.fail() << "sparse, complex, quantized, 8-bit float and wide unsigned "
-                    "tensors are not supported";
+  constexpr std::pair<int64_t, StringLiteral> kOtherDTypes[] = {
+      {9, "complex32"},        {10, "complex64"},       {11, "complex128"},
+      {28, "uint16"},          {29, "float8_e4m3fn"},   {30, "float8_e5m2"},
+      {31, "float8_e4m3fnuz"}, {32, "float8_e5m2fnuz"}, {33, "float8_e8m0fnu"},
+      {34, "uint32"},          {35, "uint64"}};
+  constexpr std::pair<int64_t, StringLiteral> kOtherLayouts[] = {
+      {1, "sparse_coo"}, {2, "sparse_csr"}, {3, "sparse_csc"},
+      {4, "sparse_bsr"}, {5, "sparse_bsc"}, {6, "mkldnn"}};
+  auto getName = [](const auto &names, int64_t code) {
+    std::optional<StringLiteral> name = decode(names, code);
+    return name ? name->str() : "number " + std::to_string(code);
+  };
+  builder.fail() << "tensors of the "
+                 << (dtype ? "layout " + getName(kOtherLayouts, meta.layout)
+                           : "dtype " + getName(kOtherDTypes, meta.dtype))
+                 << " are not supported";
   return std::nullopt;
 }
 

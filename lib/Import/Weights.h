@@ -10,10 +10,10 @@
 
 namespace symshape {
 
-/// Nothing for the codes of complex, quantized and 8-bit float types.
+/// Nothing for the codes of complex, wide unsigned and 8-bit float types.
 std::optional<DType> decodeDType(int64_t code);
 
-/// Null, after an error, unless the tensor is dense and of a supported type.
+/// Nothing, after an error, unless the layout and the dtype are supported.
 std::optional<DType> readDType(TensorBuilder &builder,
                                const pt2::TensorMeta &meta);
 

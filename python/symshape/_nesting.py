@@ -23,7 +23,10 @@ VARIABLE = ("tensor", "number")
 
 def read_constant(leaf: dict[str, Any]) -> Any:
     ((tag, value),) = leaf.items()
-    return None if tag == "as_none" else float(value) if tag == "as_float" else value
+    # Infinities and integers past 64 bits are strings.
+    if tag in ("as_float", "as_int"):
+        return float(value) if tag == "as_float" else int(value)
+    return None if tag == "as_none" else value
 
 
 class Tree:

@@ -39,7 +39,8 @@ def test_lists_all_unsupported_operators(tmp_path):
         ),
         (lambda x: F.batch_norm(x, x[0] + 1, x[0] + 2, training=True), "eval mode"),
         (lambda x: torch.linalg.norm(x, 2, (0, 1)), "singular values"),
-        (lambda x: x.to(torch.complex64), "complex"),
+        (lambda x: x.to(torch.complex64), "dtype complex64"),
+        (lambda x: x.clone().fill_(2 + 0j), "argument of the kind as_complex"),
         (lambda x: (x, "text"), "must be a tensor or a number"),
     ],
 )
@@ -73,12 +74,21 @@ def rewrite(saved, folder, suffix, change):
 
 
 NODES = ("graph_module", "graph", "nodes")
+VALUES = ("graph_module", "graph", "tensor_values")
+SIGNATURE = ("graph_module", "signature")
 
 
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
         (("schema_version", "major"), 9, "export schema 9"),
+        (("schema_version", "minor"), 8, r"export schema 8\.8"),
+        ((*VALUES, "input", "layout"), 2, "layout sparse_csr"),
+        ((*VALUES, "input", "dtype"), 99, "dtype number 99"),
+        ((*SIGNATURE, "input_specs", 1), {"token": {}}, "input of the kind token"),
+        ((*SIGNATURE, "output_specs", 0), {"loss_output": {}}, "output of the kind loss_output"),
+        ((*NODES, 1, "inputs", 1, "arg"), {"as_int_lists": [[1]]}, "kind as_int_lists"),
+        ((*NODES, 1, "inputs", 1, "arg"), {"as_int": 10**1001}, "at most 1000 digits"),
         (("guards_code",), ["open('x')"], "cannot enforce the recorded guard"),
         (("guards_code",), ["L['input'].size()[1] == 4"], "invalid at every shape"),
         (NODES, 7, "expected array"),
@@ -86,7 +96,7 @@ NODES = ("graph_module", "graph", "nodes")
         ((*NODES, 1, "inputs", 1, "arg"), {"as_string": "x"}, "'dim' must be Dim"),
         ((*NODES, 1, "inputs", 1, "name"), "axis", "'axis' is not supported"),
         ((*NODES, 0, "inputs", 0, "arg"), {"as_tensor": {"name": "q"}}, "not a known value"),
-        (("graph_module", "graph", "tensor_values", "linear", "sizes"), [], "rank and dtype"),
+        ((*VALUES, "linear", "sizes"), [], "rank and dtype"),
     ],
 )
 def test_damaged_graphs(saved, tmp_path, path, value, message):
@@ -108,6 +118,8 @@ def test_damaged_graphs(saved, tmp_path, path, value, message):
         ("weights_config.json", lambda data: b'{"config": {}}', "is not in the archive"),
         ("weights_config.json", lambda data: data.replace(b"false", b"true"), "is pickled"),
         ("model.json", lambda data: data[:99], "model.json"),
+        ("byteorder", lambda data: b"big", "byteorder is 'big'"),
+        ("archive_version", lambda data: b"1", "archive_version is '1'"),
     ],
 )
 def test_damaged_entries(saved, tmp_path, suffix, change, message):

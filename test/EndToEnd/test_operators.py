@@ -309,6 +309,48 @@ def test_widened_integers_compare_with_constants(target):
     assert_matches(target.compile(export(compare, [n]))(n), compare(n))
 
 
+def test_integers_past_63_bits(target):
+    def mix(x, n):
+        return n * 0x9E3779B97F4A7C15, n ^ (2**63 + 5), x * 2**63, x[: 2**70]
+
+    inputs = torch.randn(4), torch.arange(4)
+    assert_matches(target.compile(export(mix, inputs))(*inputs), mix(*inputs))
+
+
+def test_the_dtype_that_an_operator_computes_in(target):
+    def compute(narrow, wide, x):
+        steps = torch.arange(2**24 + 1, 2**24 + 30, x.shape[0], dtype=torch.int32)
+        return (
+            narrow.clone().div_(wide, rounding_mode="floor"),
+            *(narrow.clone().remainder_(wide), narrow.clone().clamp_(max=wide), steps),
+            *(x.nansum(dtype=torch.int64), x[:2].softmax(0, dtype=torch.float16)),
+            *(x.half() % 0.1, x.half().fmod(0.1)),
+        )
+
+    inputs = (
+        *(torch.tensor([100, 7], dtype=torch.int8), torch.tensor([259, 300])),
+        torch.tensor([2049, 2048, 1, math.nan]),
+    )
+    program = export(compute, inputs, [None, None, {0: Dim.DYNAMIC}])
+    assert_matches(target.compile(program)(*inputs), compute(*inputs))
+
+
+def test_nearest_elements_at_a_factor_that_rounds_to_a_whole_scale(target):
+    def resize(x):
+        return [F.interpolate(each, scale_factor=s) for each in (x, x[0]) for s in (1.125, 2.125)]
+
+    program = export(resize, [torch.ones(1, 1, 50, 4)], [{2: Dim.DYNAMIC}])
+    model = target.compile(program, "--derive-guards")
+    for height in (4, 56, 57, 200):
+        x = torch.randn(1, 1, height, 4)
+        assert_matches(model(x), resize(x))
+
+
+def test_chunks_of_an_empty_dimension(target):
+    program = export(lambda x: x.chunk(3), [torch.ones(0, 2)])
+    assert_matches(target.compile(program)(torch.ones(0, 2)), [torch.ones(0, 2)] * 3)
+
+
 def test_odd_powers_keep_their_sign_and_size(target):
     x, y = torch.tensor([7.2, -7, 8, 3, -3, 2]), torch.tensor([-9.0, -9, -7, -3, 3, -2])
     assert_matches(target.compile(export(torch.pow, [x, y]))(x, y), (x**y,))

@@ -61,6 +61,33 @@ def test_writes_through_views(target, decomposes):
         assert_matches(model(x), write_to_intermediates(x))
 
 
+def test_what_is_a_view_and_what_is_a_copy(target):
+    def write(x):
+        y, kept = x * 2, x[x[:, 0] > 0]
+        views = (
+            *(*torch.broadcast_tensors(y[:1], y), *torch.meshgrid(y[0], y[1], indexing="xy")),
+            *(*torch.atleast_3d(x, y[0]), torch.cartesian_prod(y[0]), kept.reshape(-1)),
+            *(torch.einsum("ij->ji", y), torch.einsum("ii->i", y)),
+        )
+        copies = torch.einsum("ij->i", y), kept.t().reshape(-1), kept.t().contiguous()
+        y.add_(1)
+        kept.add_(1)
+        views[-1].mul_(3)
+        y.to("meta").zero_()
+        return y, *views, *copies
+
+    x = torch.tensor([[1.0, 2, 3], [-4, 5, 6], [7, 8, 9]])
+    assert_matches(target.compile(export(write, [x]))(x), write(x))
+
+
+def test_a_strided_view_counts_from_the_start_of_the_storage(target):
+    model = target.compile(export(lambda x: x.as_strided([2], [2], 1), [torch.ones(4)]))
+    base = torch.arange(9.0)
+    assert_matches(model(base[:4]), [base[1:4:2]])
+    with pytest.raises(symshape.RefusedError, match="start of this input's storage"):
+        model(base[3:7])
+
+
 @pytest.mark.parametrize("decomposes", [False, True])
 def test_writes_to_an_input(target, decomposes):
     def update(x, y):

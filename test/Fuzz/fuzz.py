@@ -35,6 +35,8 @@ def seed_graph() -> Iterator[bytes]:
         return {key: value for key, value in item.items() if key != "metadata"}
 
     def describe(name: str, data: bytes) -> object:
+        if name.endswith(("archive_version", "byteorder")):
+            return data.decode()
         return json.loads(data, object_hook=drop_metadata) if name.endswith(".json") else len(data)
 
     files: list[Path | io.BytesIO] = [get_fixture(name) / "model.pt2" for name in NAMES]

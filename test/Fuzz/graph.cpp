@@ -1,7 +1,7 @@
 //===- graph.cpp - Fuzzes the reader of exported graphs -------------------===//
 //
 // An input is a JSON object of an archive's entries. A number stands for a
-// payload of that many zeros.
+// payload of that many zeros, and a string for its text.
 //
 //===----------------------------------------------------------------------===//
 
@@ -32,8 +32,9 @@ static std::unique_ptr<MemoryBuffer> zipEntries(const json::Object &entries) {
   std::deque<std::string> contents;
   for (const auto &[name, value] : entries) {
     const std::string &content = contents.emplace_back(
-        value.getAsUINT64() ? std::string(*value.getAsUINT64() % 65536, '\0')
-                            : formatv("{0}", value).str());
+        value.getAsUINT64()   ? std::string(*value.getAsUINT64() % 65536, '\0')
+        : value.getAsString() ? value.getAsString()->str()
+                              : formatv("{0}", value).str());
     zip_source_t *source =
         zip_source_buffer(archive, content.data(), content.size(), 0);
     zip_int64_t index = zip_file_add(archive, name.str().c_str(), source, 0);

@@ -9,6 +9,7 @@ namespace symshape {
 
 using CombiningKind = mlir::arith::AtomicRMWKind;
 
+/// Whether two updates may have the same position.
 enum class Collisions : uint8_t { Possible, None };
 
 /// `symshape.scatter`. The indices are int64, and have the updates' shape.
@@ -16,6 +17,7 @@ Tensor scatter(TensorBuilder &builder, CombiningKind kind, const Tensor &dest,
                const Tensor &indices, const Tensor &updates, int64_t dim,
                Collisions collisions = Collisions::Possible);
 
+/// `symshape.segment_reduce`: one row for each run of rows of `source`.
 Tensor reduceSegments(TensorBuilder &builder, CombiningKind kind,
                       const Tensor &source, const Tensor &starts,
                       const Tensor &ends);

@@ -27,6 +27,9 @@ using Operand = std::variant<Tensor, Expr, double>;
 /// `torch.result_type`.
 DType getResultType(llvm::ArrayRef<Operand> operands);
 
+/// The double nearest to an integer constant of any width.
+double toDouble(Expr constant);
+
 /// A tensor, and its index in terms of an op's loops.
 struct Access {
   Tensor tensor;
@@ -84,10 +87,14 @@ public:
   Expr wrapScalar(mlir::Value value, Expr lower = {}, Expr upper = {});
   /// Gives each dynamic size a new symbol. The type must have a dtype.
   Tensor wrap(mlir::Value tensor);
-  /// The one element of a tensor of integers or bools, read by the host.
+  /// The one element of a tensor, read by the host.
+  Number readNumber(const Tensor &tensor);
+  /// The same for an integer or a bool, as a new symbol.
   Expr read(const Tensor &tensor);
   /// The same, for an int64 that is known to lie from 0 to `bound`.
   Expr readSize(const Tensor &count, Expr bound);
+  /// Unlike `ExprBuilder`, these simplify first, and reuse what earlier calls
+  /// have built in the region.
   mlir::Value build(Expr expr);
   llvm::SmallVector<mlir::OpFoldResult> buildMixed(llvm::ArrayRef<Expr> exprs);
   Expr simplify(Expr expr) const { return facts.simplify(expr); }
@@ -99,6 +106,7 @@ public:
   /// depends on data. One that is sure to be reached and cannot hold is an
   /// error.
   void require(Expr condition, const llvm::Twine &reason);
+  void requireSizes(llvm::ArrayRef<Expr> sizes);
 
   /// Reports an error at the current node. The import will fail, so callers may
   /// go on to build anything that does not crash.
@@ -129,6 +137,8 @@ public:
   /// One loop for each dimension. The formula's value is converted to `dtype`.
   Tensor generate(llvm::ArrayRef<Expr> shape, DType dtype,
                   llvm::ArrayRef<Access> inputs, Formula formula);
+  /// The same, for elements that only move.
+  Tensor copy(llvm::ArrayRef<Expr> shape, const Access &source);
   /// Updates `inits`. Loops that do not index them are reductions.
   llvm::SmallVector<Tensor>
   accumulate(int64_t numLoops, llvm::ArrayRef<Access> inputs,
@@ -139,7 +149,8 @@ public:
   // Whole tensors
   //===--------------------------------------------------------------------===//
 
-  Tensor full(llvm::ArrayRef<Expr> shape, const Operand &scalar, DType dtype);
+  /// A tensor as the value is broadcast.
+  Tensor full(llvm::ArrayRef<Expr> shape, const Operand &value, DType dtype);
   /// An elementwise op. The body gets each operand, converted to `compute`.
   Tensor map(llvm::ArrayRef<Operand> operands, DType compute, DType result,
              Formula formula);
@@ -158,8 +169,12 @@ public:
   Tensor expand(const Tensor &tensor, llvm::ArrayRef<Expr> shape);
   Tensor permute(const Tensor &tensor, Dims order);
   Tensor transpose(const Tensor &tensor, int64_t first, int64_t second);
+  /// The slice must be known to lie within the dimension.
   Tensor slice(const Tensor &tensor, int64_t dim, Expr start, Expr length,
                int64_t step = 1);
+  /// A copy of `tensor` with `source` broadcast to that slice.
+  Tensor replaceSlice(const Tensor &tensor, const Tensor &source, int64_t dim,
+                      Expr start, Expr length, int64_t step = 1);
   Tensor concatenate(llvm::ArrayRef<Tensor> tensors, int64_t dim, DType dtype);
 
   /// Each element's position along `dim`, as an int64.

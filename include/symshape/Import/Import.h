@@ -6,7 +6,6 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/MemoryBufferRef.h"
 
 namespace symshape {
 

@@ -80,8 +80,9 @@ void addActivationOperators(OperatorTable &table) {
   addFormula(table, "_prelu_kernel", "Tensor self, Tensor weight",
              [](Body &x) { return leak(x[0], x[1]); });
   table.add("rrelu",
-            "Tensor self, float lower=0.125, float upper=0.3333333333333333, "
-            "bool training=false, Any generator",
+            "Tensor self, float lower=0.125, "
+            "float upper=0.3333333333333333, bool training=false, "
+            "Any generator",
             lowerRandomLeak);
   addFormula(table, "threshold", "Tensor self, Scalar threshold, Scalar value",
              [](Body &x) { return where(x[0] <= x[1], x[2], x[0]); });
@@ -93,8 +94,8 @@ void addActivationOperators(OperatorTable &table) {
       table, "elu",
       "Tensor self, Scalar alpha=1, Scalar scale=1, Scalar input_scale=1", elu);
   addFormula(table, "selu",
-             "Tensor self, Scalar alpha=1.6732632423543772, Scalar "
-             "scale=1.0507009873554805, Scalar input_scale=1",
+             "Tensor self, Scalar alpha=1.6732632423543772, "
+             "Scalar scale=1.0507009873554805, Scalar input_scale=1",
              elu);
   addFormula(table, "celu", "Tensor self, Scalar alpha=1", [](Body &x) {
     return where(x[0] > 0, x[0], expm1(x[0] / x[1]) * x[1]);

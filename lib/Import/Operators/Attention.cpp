@@ -119,9 +119,9 @@ void addAttentionOperators(OperatorTable &table) {
             "bool enable_gqa=false",
             lowerAttention);
   table.add("_scaled_dot_product_flash_attention_for_cpu",
-            "Tensor query, Tensor key, Tensor value, Tensor? attn_mask, float "
-            "dropout_p=0, bool is_causal=false, "
-            "SymFloat? scale, bool enable_gqa=true",
+            "Tensor query, Tensor key, Tensor value, Tensor? attn_mask, "
+            "float dropout_p=0, bool is_causal=false, SymFloat? scale, "
+            "bool enable_gqa=true",
             lowerAttention);
 }
 

@@ -107,13 +107,11 @@ Tensor convolveTransposed(TensorBuilder &builder, const Tensor &input,
   }
   if (builder.hasFailed())
     return input;
-  auto merge = [&](const Tensor &tensor, int64_t first) {
-    return regroup(
-        builder, tensor, first, tensor.getRank(),
-        {builder.context.getProduct(ArrayRef(tensor.shape).drop_front(first))});
-  };
-  Tensor columns = buildMatmul(
-      builder, builder.transpose(merge(weight, 2), 1, 2), merge(input, 3));
+
+  Tensor filters =
+      builder.transpose(mergeDims(builder, weight, 2, weight.getRank()), 1, 2);
+  Tensor columns = buildMatmul(builder, filters,
+                               mergeDims(builder, input, 3, input.getRank()));
   Shape shape{input.shape[0], input.shape[1]};
   llvm::append_range(shape, llvm::drop_begin(weight.shape, 2));
   llvm::append_range(shape, placements);
@@ -156,7 +154,7 @@ Datum lowerConvolution(TensorBuilder &builder, const Call &call) {
                 builder, input, weight, windows,
                 getPerDim(builder, call, "output_padding", windows.size()))
           : convolve(builder, input, weight, windows);
-  result = regroup(builder, result, 1, 3, {groups * result.shape[2]});
+  result = mergeDims(builder, result, 1, 3);
   if (call.has("bias"))
     result = builder.map(
         {result, alignChannels(builder, call.getTensor("bias"), result)},
@@ -182,9 +180,7 @@ Datum lowerImageToColumns(TensorBuilder &builder, const Call &call) {
   shape.append({sizes[0], sizes[1], placements[0], placements[1]});
   merged.back() = merged.back() * sizes[0] * sizes[1];
   merged.push_back(placements[0] * placements[1]);
-  return builder.reshape(
-      builder.generate(shape, self.dtype, image, [](Body &x) { return x[0]; }),
-      merged);
+  return builder.reshape(builder.copy(shape, image), merged);
 }
 
 Datum lowerColumnsToImage(TensorBuilder &builder, const Call &call) {
@@ -207,34 +203,30 @@ Datum lowerColumnsToImage(TensorBuilder &builder, const Call &call) {
 } // namespace
 
 void addConvolutionOperators(OperatorTable &table) {
-  table.add(
-      "convolution _convolution conv1d conv2d conv3d",
-      "Tensor input, Tensor weight, Tensor? bias, int[] stride=1, SymInt[] "
-      "padding=0, "
-      "int[] dilation=1, bool transposed=false, SymInt[] output_padding=0, "
-      "SymInt groups=1, "
-      "Any benchmark, Any deterministic, Any cudnn_enabled, Any allow_tf32",
-      lowerConvolution);
+  table.add("convolution _convolution conv1d conv2d conv3d",
+            "Tensor input, Tensor weight, Tensor? bias, int[] stride=1, "
+            "SymInt[] padding=0, int[] dilation=1, bool transposed=false, "
+            "SymInt[] output_padding=0, SymInt groups=1, Any benchmark, "
+            "Any deterministic, Any cudnn_enabled, Any allow_tf32",
+            lowerConvolution);
   table.add("conv1d.padding conv2d.padding conv3d.padding",
-            "Tensor input, Tensor weight, Tensor? bias, int[] stride=1, str "
-            "padding=\"valid\", "
-            "int[] dilation=1, bool transposed=false, SymInt[] "
-            "output_padding=0, SymInt groups=1",
+            "Tensor input, Tensor weight, Tensor? bias, int[] stride=1, "
+            "str padding=\"valid\", int[] dilation=1, "
+            "bool transposed=false, SymInt[] output_padding=0, "
+            "SymInt groups=1",
             lowerConvolution);
   table.add("conv_transpose1d conv_transpose2d.input conv_transpose3d.input",
             "Tensor input, Tensor weight, Tensor? bias, int[] stride=1, "
-            "SymInt[] padding=0, "
-            "int[] dilation=1, bool transposed=true, SymInt[] "
-            "output_padding=0, SymInt groups=1",
+            "SymInt[] padding=0, int[] dilation=1, bool transposed=true, "
+            "SymInt[] output_padding=0, SymInt groups=1",
             lowerConvolution);
   table.add("im2col",
-            "Tensor self, SymInt[] kernel_size, int[] dilation, SymInt[] "
-            "padding, int[] stride",
+            "Tensor self, SymInt[] kernel_size, int[] dilation, "
+            "SymInt[] padding, int[] stride",
             lowerImageToColumns);
   table.add("col2im",
-            "Tensor self, SymInt[] output_size, SymInt[] kernel_size, int[] "
-            "dilation, "
-            "SymInt[] padding, int[] stride",
+            "Tensor self, SymInt[] output_size, SymInt[] kernel_size, "
+            "int[] dilation, SymInt[] padding, int[] stride",
             lowerColumnsToImage);
 }
 

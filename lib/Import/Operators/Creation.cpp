@@ -50,9 +50,7 @@ static Datum lowerArange(TensorBuilder &builder, const Call &call) {
                   "a range must end in the direction of its step");
   if (builder.hasFailed())
     return {};
-  DType compute = call.dtype == DType::Int64
-                      ? DType::Int64
-                      : std::max(call.dtype, DType::Float32);
+  DType compute = isFloat(call.dtype) ? getMathType(call.dtype) : DType::Int64;
   Number first = start.number.to(compute),
          increment = stride.number.to(compute);
   return builder.generate(count, call.dtype, {}, [&](Body &body) {
@@ -63,7 +61,7 @@ static Datum lowerArange(TensorBuilder &builder, const Call &call) {
 /// Each half is measured from its own end, so that both ends are exact.
 static Datum lowerLinspace(TensorBuilder &builder, const Call &call) {
   Expr steps = call.getExpr("steps");
-  builder.require(ge(steps, 0), "a size cannot be negative");
+  builder.requireSizes(steps);
   DType compute =
       isFloat(call.dtype) ? getMathType(call.dtype) : DType::Float64;
   bool isLinear = !call.has("base");
@@ -89,7 +87,7 @@ static Datum lowerLinspace(TensorBuilder &builder, const Call &call) {
 static Datum lowerWindow(TensorBuilder &builder, const Call &call,
                          Number (*profile)(const Call &, Number)) {
   Expr length = call.getExpr("window_length");
-  builder.require(ge(length, 0), "a size cannot be negative");
+  builder.requireSizes(length);
   DType compute = std::max(call.dtype, DType::Float32);
   return builder.generate(length, call.dtype, {}, [&](Body &x) {
     Number position = x.getIndex(0).to(compute) /
@@ -118,7 +116,8 @@ static void addWindows(OperatorTable &table) {
         with(lowerWindow, sumCosines));
   };
   add("hann_window hann_window.periodic", 0.5, 0.5, 0);
-  add("hamming_window hamming_window.periodic hamming_window.periodic_alpha "
+  add("hamming_window hamming_window.periodic "
+      "hamming_window.periodic_alpha "
       "hamming_window.periodic_alpha_beta",
       0.54, 0.46, 0);
   add("blackman_window blackman_window.periodic", 0.42, 0.5, 0.08);
@@ -130,7 +129,7 @@ static void addWindows(OperatorTable &table) {
 
 static Datum lowerEye(TensorBuilder &builder, const Call &call) {
   Shape shape{call.getExpr("n"), call.getExpr(call.has("m") ? "m" : "n")};
-  builder.require(ge(min(shape[0], shape[1]), 0), "a size cannot be negative");
+  builder.requireSizes(shape);
   return builder.generate(shape, call.dtype, {}, [](Body &x) {
     return x.getIndex(0) == x.getIndex(1);
   });
@@ -155,7 +154,7 @@ static Datum lowerOneHot(TensorBuilder &builder, const Call &call) {
 
 Tensor buildTriangleIndices(TensorBuilder &builder, Expr rows, Expr columns,
                             Expr offset, bool isUpper) {
-  builder.require(ge(min(rows, columns), 0), "a size cannot be negative");
+  builder.requireSizes({rows, columns});
   Expr zero = builder.constant(0);
   // How many elements the first `row` rows have on or below a diagonal.
   auto countBelow = [&](Expr row, Expr diagonal) {
@@ -201,10 +200,8 @@ static Datum lowerFull(TensorBuilder &builder, const Call &call,
                        const Operand &value) {
   Shape shape = call.has("size") || !call.has("self") ? call.getExprs("size")
                                                       : call.getTensor().shape;
-  for (Expr size : shape)
-    builder.require(ge(size, 0), "a size cannot be negative");
-  if (const auto *tensor = std::get_if<Tensor>(&value))
-    return builder.expand(builder.convert(*tensor, call.dtype), shape);
+  builder.requireSizes(shape);
+
   return builder.full(shape, value, call.dtype);
 }
 

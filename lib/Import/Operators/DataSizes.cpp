@@ -3,8 +3,6 @@
 #include "Indices.h"
 #include "Operators.h"
 
-#include "symshape/Builder/Algorithms.h"
-
 using namespace mlir;
 
 namespace symshape {
@@ -16,14 +14,7 @@ Datum lowerItem(TensorBuilder &builder, const Call &call) {
   const Tensor &self = call.getTensor();
   if (!isFloat(self.dtype))
     return builder.read(self);
-  builder.require(eq(builder.context.getProduct(self.shape), 1),
-                  "only a tensor of one element can be read as a number");
-  if (builder.hasFailed())
-    return {};
-  return SymFloat{Body(builder, builder.builder)
-                      .extract(builder.reshape(self, {}), {})
-                      .to(DType::Float64),
-                  std::nullopt};
+  return SymFloat{builder.readNumber(self).to(DType::Float64), std::nullopt};
 }
 
 Datum lowerMaskedSelect(TensorBuilder &builder, const Call &call) {
@@ -39,7 +30,7 @@ Datum lowerMaskedSelect(TensorBuilder &builder, const Call &call) {
 Datum lowerNonzeroStatic(TensorBuilder &builder, const Call &call) {
   Tensor found = findNonzero(builder, call.getTensor());
   Expr size = call.getExpr("size");
-  builder.require(ge(size, 0), "a size cannot be negative");
+  builder.requireSizes(size);
   Tensor filler = builder.full({size, found.shape.back()},
                                call.getExpr("fill_value"), kInt);
   return scatter(builder, CombiningKind::assign, filler,
@@ -50,7 +41,7 @@ Datum lowerNonzeroStatic(TensorBuilder &builder, const Call &call) {
 Tensor repeatPositions(TensorBuilder &builder, const Call &call,
                        const Tensor &given) {
   Tensor counts = builder.map(Operand(given), kInt, kInt, [](Body &x) {
-    return x.check((x[0] >= x[0].like(0)) & (x[0] < x[0].like(kSizeLimit)),
+    return x.check((x[0] >= 0) & (x[0] < kSizeLimit),
                    "a count of repeats must be a size", x[0]);
   });
   // Saturating, so that a sum cannot wrap around to a valid size.
@@ -59,7 +50,7 @@ Tensor repeatPositions(TensorBuilder &builder, const Call &call,
   });
   Expr size = call.has("output_size") ? call.getExpr("output_size")
                                       : builder.read(total);
-  builder.require(ge(size, 0), "a size cannot be negative");
+  builder.requireSizes(size);
   if (call.has("output_size"))
     builder.map(Operand(total), kInt, kInt, [&](Body &x) {
       return x.check(x[0] == x.get(size),
@@ -120,7 +111,7 @@ Datum lowerUnique(TensorBuilder &builder, const Call &call,
   }
   Tensor previous =
       pickRows(builder, items, builder.generate(count, kInt, {}, [](Body &x) {
-        return x.getIndex(0) - x.getIndex(0).like(1);
+        return x.getIndex(0) - 1;
       }));
   Tensor differs = builder.map({items, previous}, items.dtype, DType::Bool,
                                [](Body &x) { return x[0] != x[1]; });
@@ -132,12 +123,11 @@ Datum lowerUnique(TensorBuilder &builder, const Call &call,
       [&](Body &x) { return x[0] | (x.getIndex(0) == x.get(zero)); });
   Tensor starts = findTrue(builder, isFirst);
 
-  Datum::List results(call.numResults);
+  Datum::List results(3);
   results[0] = builder.transpose(pickRows(builder, items, starts), 0, dim);
   if (call.getBool("return_inverse")) {
-    Tensor groups =
-        builder.map(Operand(accumulateCounts(builder, isFirst)), kInt, kInt,
-                    [](Body &x) { return x[0] - x[0].like(1); });
+    Tensor groups = builder.map(Operand(accumulateCounts(builder, isFirst)),
+                                kInt, kInt, [](Body &x) { return x[0] - 1; });
     groups =
         scatter(builder, CombiningKind::assign, builder.full(count, 0.0, kInt),
                 order, groups, 0, Collisions::None);
@@ -150,6 +140,7 @@ Datum lowerUnique(TensorBuilder &builder, const Call &call,
     results[2] = builder.map({ends, starts}, kInt, kInt,
                              [](Body &x) { return x[0] - x[1]; });
   }
+  results.resize(call.numResults);
   return results;
 }
 
@@ -210,16 +201,14 @@ void addDataSizeOperators(OperatorTable &table) {
                             : "_unique _unique2 unique_dim",
               "Tensor self, Dim? dim, Any sorted, bool return_inverse=false, "
               "bool return_counts=false",
-              [=](TensorBuilder &builder, const Call &call) {
-                return lowerUnique(builder, call, isConsecutive);
-              });
+              with(lowerUnique, isConsecutive));
   table.add("_assert_async _assert_async.msg",
             "Tensor self, str assert_msg=\"the program asserts this\"",
             lowerAssertOnData);
-  table.add("sym_constrain_range", "SymInt size, int? min, int? max",
+  table.add("sym_constrain_range", "SymInt size, SymInt? min, SymInt? max",
             lowerConstrainRange);
-  table.add("sym_constrain_range_for_size", "SymInt size, int min=0, int? max",
-            lowerConstrainRange);
+  table.add("sym_constrain_range_for_size",
+            "SymInt size, SymInt min=0, SymInt? max", lowerConstrainRange);
 }
 
 } // namespace symshape

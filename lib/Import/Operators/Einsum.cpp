@@ -262,13 +262,13 @@ Tensor buildEinsum(TensorBuilder &builder, StringRef equation,
 }
 
 void addEinsumOperators(OperatorTable &table) {
-  table.add("einsum", "str equation, Tensor[] tensors, Any path",
-            [](TensorBuilder &builder, const Call &call) {
-              return builder.convert(
-                  buildEinsum(builder, call.getString("equation"),
-                              call.getTensors("tensors"), call.dtype),
-                  call.dtype);
-            });
+  table.addView("einsum", "str equation, Tensor[] tensors, Any path",
+                [](TensorBuilder &builder, const Call &call) {
+                  return builder.convert(
+                      buildEinsum(builder, call.getString("equation"),
+                                  call.getTensors("tensors"), call.dtype),
+                      call.dtype);
+                });
   table.add("tensordot",
             "Tensor self, Tensor other, Dim[] dims_self, int[] dims_other",
             [](TensorBuilder &builder, const Call &call) {
@@ -281,8 +281,8 @@ void addEinsumOperators(OperatorTable &table) {
             "Tensor input1, Tensor input2, Tensor weight, Operand bias=0",
             lowerBilinear);
   table.add("_trilinear",
-            "Tensor i1, Tensor i2, Tensor i3, int[] expand1, int[] expand2, "
-            "int[] expand3, int[] sumdim, Any unroll_dim",
+            "Tensor i1, Tensor i2, Tensor i3, int[] expand1, "
+            "int[] expand2, int[] expand3, int[] sumdim, Any unroll_dim",
             lowerTrilinear);
   table.add("cross", "Tensor self, Tensor other, Dim? dim", lowerCross);
   table.add("linalg_cross", "Tensor self, Tensor other, Dim dim=-1",

@@ -8,17 +8,22 @@ using namespace mlir;
 
 namespace symshape {
 
+DType getComputeType(ArrayRef<Operand> operands, DType result) {
+  // The result of an in-place operator may be narrower than its operands.
+  DType common = getResultType(operands);
+  bool isAlike = result != DType::Bool && isFloat(common) == isFloat(result);
+  return getMathType(isAlike ? promote(common, result) : result);
+}
+
 Tensor applyFormula(TensorBuilder &builder, const Call &call, StringRef schema,
                     Formula formula, DType result, Compute compute) {
   SmallVector<Operand> operands;
   for (StringRef parameter : llvm::split(schema, ", "))
     operands.push_back(
         call.getOperand(parameter.split(' ').second.split('=').first));
-  DType common = getResultType(operands);
-  DType dtype = compute == Compute::Bool ? DType::Bool : common;
-  if (compute == Compute::Result)
-    dtype = getMathType(
-        isFloat(common) && isFloat(result) ? promote(common, result) : result);
+  DType dtype = compute == Compute::Result   ? getComputeType(operands, result)
+                : compute == Compute::Common ? getResultType(operands)
+                                             : DType::Bool;
   return builder.map(operands, dtype, result, formula);
 }
 

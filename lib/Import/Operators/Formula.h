@@ -15,6 +15,9 @@ using Formula = Number (*)(Body &);
 constexpr llvm::StringLiteral kUnary = "Tensor self";
 constexpr llvm::StringLiteral kBinary = "Operand self, Operand other";
 
+/// The dtype for `Compute::Result`.
+DType getComputeType(llvm::ArrayRef<Operand> operands, DType result);
+
 /// Each parameter of the schema is an operand of the formula, in order.
 Tensor applyFormula(TensorBuilder &builder, const Call &call,
                     llvm::StringRef schema, Formula formula, DType result,

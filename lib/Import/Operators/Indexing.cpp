@@ -1,9 +1,7 @@
 //===- Indexing.cpp - Operators that read at computed positions -----------===//
 
 #include "Indices.h"
-#include "Operators.h"
-
-#include "symshape/Builder/Algorithms.h"
+#include "Point.h"
 
 using namespace mlir;
 
@@ -13,8 +11,29 @@ Number wrapIndex(Body &body, Number index, Expr size, Negative negative) {
   index = index.to(DType::Int64);
   if (negative == Negative::Invalid)
     return index;
-  return where((index < index.like(0)) & (index >= body.get(-size)),
-               index + body.get(size), index);
+  return where((index < 0) & (index >= body.get(-size)), index + body.get(size),
+               index);
+}
+
+Number checkIndex(Body &body, Number index, Expr size, Negative negative) {
+  index = wrapIndex(body, index, size, negative);
+  return body.check((index >= 0) & (index < body.get(size)),
+                    "an index must lie within its dimension", index);
+}
+
+Tensor checkIndices(TensorBuilder &builder, const Tensor &indices, Expr size,
+                    Negative negative) {
+  return builder.map(
+      Operand(indices), DType::Int64, DType::Int64,
+      [&](Body &x) { return checkIndex(x, x[0], size, negative); });
+}
+
+void requireMaskFits(TensorBuilder &builder, const Tensor &mask,
+                     ArrayRef<Expr> indexed) {
+  for (auto [size, other] : llvm::zip(mask.shape, indexed))
+    builder.require(
+        eq(size, other),
+        "a mask must have the sizes of the dimensions that it indexes");
 }
 
 Tensors findTrueByDim(TensorBuilder &builder, const Tensor &mask) {
@@ -42,13 +61,10 @@ std::optional<Selection> select(TensorBuilder &builder, const Tensor &self,
       selection.indices.push_back(index ? std::optional(*index) : std::nullopt);
       continue;
     }
-    for (auto [size, indexed] : llvm::zip(
-             index->shape, ArrayRef(self.shape)
-                               .drop_front(std::min(selection.indices.size(),
-                                                    self.shape.size()))))
-      builder.require(
-          eq(size, indexed),
-          "a mask must have the sizes of the dimensions that it indexes");
+    requireMaskFits(
+        builder, *index,
+        ArrayRef(self.shape)
+            .drop_front(std::min(selection.indices.size(), self.shape.size())));
     llvm::append_range(selection.indices, findTrueByDim(builder, *index));
   }
   if (selection.indices.size() > self.shape.size())
@@ -137,26 +153,54 @@ static Datum lowerGather(TensorBuilder &builder, const Call &call) {
       });
 }
 
+static Datum lowerTakeAlong(TensorBuilder &builder, const Call &call) {
+  Tensor self = call.getTensor(), index = call.getTensor("indices");
+  int64_t dim = call.has("dim") ? call.getInt("dim") : 0;
+  if (!call.has("dim")) {
+    self = builder.flatten(self);
+    index = builder.flatten(index);
+  }
+  if (self.getRank() != index.getRank())
+    return builder.fail() << "the index must have the rank of the input";
+  // The two broadcast along the other dimensions.
+  Shape shape = self.shape;
+  Expr size = std::exchange(shape[dim], index.shape[dim]);
+  shape = builder.broadcast(shape, index.shape);
+  Shape whole = shape;
+  whole[dim] = size;
+  self = builder.expand(self, whole);
+  return tabulate(
+      builder, shape, self.dtype,
+      [&](Point &point) {
+        auto position = point.getAll(point.index);
+        position[dim] =
+            wrapIndex(point.body, point.body[0], size, Negative::CountsFromEnd);
+        return point.body.extract(self, position);
+      },
+      index);
+}
+
 void addIndexingOperators(OperatorTable &table) {
   table.add("take", "Tensor self, Tensor index",
             [](TensorBuilder &builder, const Call &call) {
               return buildIndex(builder, builder.flatten(call.getTensor()),
                                 call.get("index"), Negative::CountsFromEnd);
             });
+  table.add("take_along_dim", "Tensor self, Tensor indices, Dim? dim",
+            lowerTakeAlong);
   table.add("index.Tensor _unsafe_index.Tensor",
             "Tensor self, Tensor?[] indices", lowerIndex);
   table.add("index_select", "Tensor self, Dim dim, Tensor index",
             lowerIndexSelect);
   table.add("gather", "Tensor self, Dim dim, Tensor index, Any sparse_grad",
             lowerGather);
-  table.add(
-      "embedding",
-      "Tensor weight, Tensor indices, Any padding_idx, Any scale_grad_by_freq, "
-      "Any sparse",
-      [](TensorBuilder &builder, const Call &call) {
-        return buildIndex(builder, call.getTensor("weight"),
-                          call.get("indices"), Negative::Invalid);
-      });
+  table.add("embedding",
+            "Tensor weight, Tensor indices, Any padding_idx, "
+            "Any scale_grad_by_freq, Any sparse",
+            [](TensorBuilder &builder, const Call &call) {
+              return buildIndex(builder, call.getTensor("weight"),
+                                call.get("indices"), Negative::Invalid);
+            });
 }
 
 } // namespace symshape

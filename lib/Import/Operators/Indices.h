@@ -12,6 +12,15 @@ enum class Negative : uint8_t { Invalid, CountsFromEnd };
 /// One that is too negative stays as it is, for the error to show.
 Number wrapIndex(Body &body, Number index, Expr size, Negative negative);
 
+/// For writes, which get no bounds check otherwise. These wrap, then check.
+Number checkIndex(Body &body, Number index, Expr size, Negative negative);
+Tensor checkIndices(TensorBuilder &builder, const Tensor &indices, Expr size,
+                    Negative negative = Negative::Invalid);
+
+/// `indexed` starts with the sizes of the dimensions that the mask indexes.
+void requireMaskFits(TensorBuilder &builder, const Tensor &mask,
+                     llvm::ArrayRef<Expr> indexed);
+
 /// NumPy's advanced indexing, with masks replaced by their true positions.
 struct Selection {
   /// One for each dimension. An absent one keeps the dimension whole.

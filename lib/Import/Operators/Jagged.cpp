@@ -59,21 +59,12 @@ static Datum lowerSoftmax(TensorBuilder &builder, const Call &call,
 
 static Datum lowerReduce(TensorBuilder &builder, const Call &call,
                          const Tensor &values) {
-  using Kind = arith::AtomicRMWKind;
-  auto choose = [&](Kind ofFloats, Kind ofUnsigned, Kind ofSigned) {
-    return isFloat(values.dtype)      ? ofFloats
-           : isUnsigned(values.dtype) ? ofUnsigned
-                                      : ofSigned;
-  };
+
   StringRef name = call.getString("kind");
   if (name != "sum" && name != "amax" && name != "amin")
     return builder.fail() << "the kind must be sum, amax or amin";
-  Kind kind = name == "sum"    ? choose(Kind::addf, Kind::addi, Kind::addi)
-              : name == "amax" ? choose(Kind::maximumf, Kind::maxu, Kind::maxs)
-                               : choose(Kind::minimumf, Kind::minu, Kind::mins);
-  Tensor wide = isFloat(values.dtype)
-                    ? builder.convert(values, getMathType(values.dtype))
-                    : values;
+  CombiningKind kind = findCombiner(name, values.dtype)->kind;
+  Tensor wide = builder.convert(values, getMathType(values.dtype));
   return builder.convert(
       create<JaggedReduceOp>(builder, wide, {countRows(call)}, kind, wide.value,
                              buildRows(builder, call, values.shape.front())),

@@ -52,8 +52,7 @@ Tensor pickClass(TensorBuilder &builder, const Tensor &scores,
   return tabulate(
       builder, target.shape, scores.dtype,
       [&](Point &point) {
-        auto position = llvm::map_to_vector(
-            point.index, [&](Expr loop) { return point.get(loop); });
+        auto position = point.getAll(point.index);
         Number picked = point.body[0].to(DType::Int64);
         position.insert(position.begin() + getClassDim(scores),
                         ignored ? where(picked == point.get(ignored), 0, picked)
@@ -176,8 +175,7 @@ Datum lowerMultiLabelMargin(TensorBuilder &builder, const Call &call) {
   Tensor picked = tabulate(
       builder, scores.shape, compute,
       [&](Point &point) {
-        auto position = llvm::map_to_vector(
-            point.index, [&](Expr loop) { return point.get(loop); });
+        auto position = point.getAll(point.index);
         position[dim] = maximum(point.body[0], 0);
         return point.body.extract(scores, position);
       },
@@ -298,8 +296,8 @@ void addLossOperators(OperatorTable &table) {
                    where(x[1] != -1, x[0], 0);
           });
   table.add("margin_ranking_loss",
-            "Tensor input1, Tensor input2, Tensor target, float margin=0, int "
-            "reduction=1",
+            "Tensor input1, Tensor input2, Tensor target, float margin=0, "
+            "int reduction=1",
             lowerMarginRanking);
 
   constexpr StringLiteral kLikelihood =
@@ -310,20 +308,20 @@ void addLossOperators(OperatorTable &table) {
   table.add("cross_entropy_loss", kLikelihood,
             with(lowerLikelihood, /*takesLogits=*/true));
   table.add("multi_margin_loss",
-            "Tensor self, Tensor target, float p=1, float margin=1, Tensor? "
-            "weight, int reduction=1",
+            "Tensor self, Tensor target, float p=1, float margin=1, "
+            "Tensor? weight, int reduction=1",
             lowerMultiMargin);
   table.add("multilabel_margin_loss",
             "Tensor self, Tensor target, int reduction=1",
             lowerMultiLabelMargin);
   table.add("triplet_margin_loss",
-            "Tensor anchor, Tensor positive, Tensor negative, float margin=1, "
-            "float p=2, "
-            "float eps=1e-6, bool swap=false, int reduction=1",
+            "Tensor anchor, Tensor positive, Tensor negative, "
+            "float margin=1, float p=2, float eps=1e-6, bool swap=false, "
+            "int reduction=1",
             lowerTriplet);
   table.add("cosine_embedding_loss",
-            "Tensor input1, Tensor input2, Tensor target, float margin=0, int "
-            "reduction=1",
+            "Tensor input1, Tensor input2, Tensor target, float margin=0, "
+            "int reduction=1",
             lowerCosineEmbedding);
 }
 

@@ -159,8 +159,8 @@ void addClassification(OperatorTable &table) {
   add("isneginf", [](Body &x) { return isInfinite(x[0]) & (x[0] < 0); });
   add("isreal", [](Body &x) { return x.get(1.0, DType::Bool); });
   table.add("isclose",
-            "Tensor self, Tensor other, float rtol=1e-5, float atol=1e-8, bool "
-            "equal_nan=false",
+            "Tensor self, Tensor other, float rtol=1e-5, float atol=1e-8, "
+            "bool equal_nan=false",
             lowerIsClose);
   table.add("nan_to_num",
             "Tensor self, float? nan, float? posinf, float? neginf",

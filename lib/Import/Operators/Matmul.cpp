@@ -2,8 +2,6 @@
 
 #include "Operators.h"
 
-#include "symshape/Builder/Algorithms.h"
-
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;

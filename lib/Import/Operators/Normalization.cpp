@@ -161,42 +161,44 @@ void addNormalizationOperators(OperatorTable &table) {
                   ? "softmax.int _softmax special_softmax"
                   : "_safe_softmax",
               kSoftmax, [=](TensorBuilder &builder, const Call &call) {
-                return buildSoftmax(builder, call.getTensor(),
+                return buildSoftmax(builder, getConverted(builder, call),
                                     call.getInt("dim"), call.dtype, maskedRow);
               });
   table.add("log_softmax.int _log_softmax special_log_softmax", kSoftmax,
             [](TensorBuilder &builder, const Call &call) {
-              return buildLogSoftmax(builder, call.getTensor(),
+              return buildLogSoftmax(builder, getConverted(builder, call),
                                      call.getInt("dim"), call.dtype);
             });
 
   table.add("layer_norm native_layer_norm",
-            "Tensor input, SymInt[] normalized_shape, Tensor? weight, Tensor? "
-            "bias, Scalar eps=1e-5, Any cudnn_enable",
+            "Tensor input, SymInt[] normalized_shape, Tensor? weight, "
+            "Tensor? bias, Scalar eps=1e-5, Any cudnn_enable",
             with(lowerLayerNorm, /*centers=*/true));
   table.add(
       "rms_norm _fused_rms_norm",
       "Tensor input, SymInt[] normalized_shape, Tensor? weight, Scalar? eps",
       with(lowerLayerNorm, /*centers=*/false));
   table.add("group_norm",
-            "Tensor input, SymInt num_groups, Tensor? weight, Tensor? bias, "
-            "Scalar eps=1e-5, Any cudnn_enabled",
+            "Tensor input, SymInt num_groups, Tensor? weight, "
+            "Tensor? bias, Scalar eps=1e-5, Any cudnn_enabled",
             lowerGroupNorm);
   table.add("native_group_norm",
-            "Tensor input, Tensor? weight, Tensor? bias, Any N, Any C, Any "
-            "HxW, SymInt group, Scalar eps",
+            "Tensor input, Tensor? weight, Tensor? bias, Any N, Any C, "
+            "Any HxW, SymInt group, Scalar eps",
             lowerGroupNorm);
   table.add("batch_norm native_batch_norm _native_batch_norm_legit "
             "_native_batch_norm_legit.no_stats "
             "_native_batch_norm_legit_no_training _batch_norm_no_update",
-            "Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, "
-            "Tensor? running_var, "
-            "bool training=false, Any momentum, Scalar eps, Any cudnn_enabled",
+            "Tensor input, Tensor? weight, Tensor? bias, "
+            "Tensor? running_mean, Tensor? running_var, "
+            "bool training=false, Any momentum, Scalar eps, "
+            "Any cudnn_enabled",
             with(lowerBatchNorm, /*isPerInstance=*/false));
   table.add("instance_norm",
-            "Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, "
-            "Tensor? running_var, "
-            "bool use_input_stats, Any momentum, Scalar eps, Any cudnn_enabled",
+            "Tensor input, Tensor? weight, Tensor? bias, "
+            "Tensor? running_mean, Tensor? running_var, "
+            "bool use_input_stats, Any momentum, Scalar eps, "
+            "Any cudnn_enabled",
             with(lowerBatchNorm, /*isPerInstance=*/true));
   table.add("_weight_norm _weight_norm_interface",
             "Tensor v, Tensor g, int dim=0", lowerWeightNorm);

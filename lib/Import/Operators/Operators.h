@@ -5,6 +5,7 @@
 
 #include "OperatorTable.h"
 
+#include "symshape/Builder/Algorithms.h"
 #include "symshape/Builder/Layers.h"
 
 namespace symshape {
@@ -13,6 +14,8 @@ void addActivationOperators(OperatorTable &table);
 void addAttentionOperators(OperatorTable &table);
 void addConvolutionOperators(OperatorTable &table);
 void addCreationOperators(OperatorTable &table);
+void addDataSizeOperators(OperatorTable &table);
+void addDiagonalOperators(OperatorTable &table);
 void addEinsumOperators(OperatorTable &table);
 void addIndexingOperators(OperatorTable &table);
 void addJaggedOperators(OperatorTable &table);
@@ -28,12 +31,12 @@ void addRearrangingOperators(OperatorTable &table);
 void addRecurrentOperators(OperatorTable &table);
 void addReductionOperators(OperatorTable &table);
 void addResamplingOperators(OperatorTable &table);
+void addScanOperators(OperatorTable &table);
+void addScatterOperators(OperatorTable &table);
 void addSizeOperators(OperatorTable &table);
+void addSortOperators(OperatorTable &table);
 void addStatisticsOperators(OperatorTable &table);
 void addViewOperators(OperatorTable &table);
-void addDataSizeOperators(OperatorTable &table);
-void addScatterOperators(OperatorTable &table);
-void addSortOperators(OperatorTable &table);
 
 /// A lowering that passes more arguments to a function.
 template <typename Function, typename... Extra>
@@ -68,10 +71,7 @@ Tensor narrow(TensorBuilder &builder, const Tensor &self, int64_t dim,
               Expr start, Expr length);
 Tensor selectOne(TensorBuilder &builder, const Tensor &self, int64_t dim,
                  Expr index);
-/// A copy of `self` with `source` in a part that lies within the dimension.
-Tensor replacePart(TensorBuilder &builder, const Tensor &self,
-                   const Tensor &source, int64_t dim, Expr start, Expr length,
-                   int64_t step = 1);
+
 /// A negative amount crops.
 Tensor padDim(TensorBuilder &builder, const Tensor &self, int64_t dim,
               Expr before, Expr after, const Operand &value);
@@ -83,8 +83,23 @@ Tensor roll(TensorBuilder &builder, const Tensor &self, int64_t dim,
 /// to `end`.
 Tensor regroup(TensorBuilder &builder, const Tensor &self, int64_t first,
                int64_t end, const Shape &sizes);
+/// Makes one dimension of those from `first` up to `end`.
+Tensor mergeDims(TensorBuilder &builder, const Tensor &self, int64_t first,
+                 int64_t end);
 Tensor repeatEach(TensorBuilder &builder, const Tensor &self, int64_t dim,
                   Expr times);
+/// How a reduction combines elements, and from what start.
+struct Combiner {
+  CombiningKind kind;
+  double identity;
+};
+/// By PyTorch's name, such as `sum` or `amax`. The empty name assigns.
+std::optional<Combiner> findCombiner(llvm::StringRef name, DType dtype);
+/// `self`, converted first if the call has a `dtype` argument.
+Tensor getConverted(TensorBuilder &builder, const Call &call);
+/// Guards that the dimensions have a maximum.
+void requireElements(TensorBuilder &builder, const Tensor &self,
+                     llvm::ArrayRef<int64_t> dims);
 /// Drops the reduced dimensions, unless `keepdim` is set, and converts.
 Tensor finishReduction(TensorBuilder &builder, const Call &call,
                        const Tensor &result, llvm::ArrayRef<int64_t> dims);

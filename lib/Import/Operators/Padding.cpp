@@ -16,8 +16,8 @@ Tensor padDim(TensorBuilder &builder, const Tensor &self, int64_t dim,
   Shape shape = kept.shape;
   Expr start = builder.simplify(max(before, zero));
   shape[dim] = start + shape[dim] + max(after, zero);
-  return replacePart(builder, builder.full(shape, value, kept.dtype), kept, dim,
-                     start, kept.shape[dim]);
+  return builder.replaceSlice(builder.full(shape, value, kept.dtype), kept, dim,
+                              start, kept.shape[dim]);
 }
 
 /// Pads with the tensor's own elements.
@@ -35,7 +35,7 @@ static Tensor extendDim(TensorBuilder &builder, Tensor self, int64_t dim,
     builder.require(le(max(before, after), mode == "reflect" ? size - 1 : size),
                     "padding cannot wrap around more than once");
   builder.require(ge(size, 1), "an empty dimension has nothing to pad with");
-  builder.require(ge(size + before + after, 0), "a size cannot be negative");
+  builder.requireSizes(size + before + after);
   if (builder.hasFailed() || (before.is(0) && after.is(0)))
     return self;
   if (mode == "circular")

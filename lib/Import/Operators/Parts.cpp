@@ -58,9 +58,9 @@ Datum lowerSliceScatter(TensorBuilder &builder, const Call &call) {
   std::optional<Range> range = getRange(builder, call);
   if (!range)
     return {};
-  return replacePart(builder, call.getTensor(), call.getTensor("src"),
-                     call.getInt("dim"), range->start, range->length,
-                     call.getInt("step"));
+  return builder.replaceSlice(call.getTensor(), call.getTensor("src"),
+                              call.getInt("dim"), range->start, range->length,
+                              call.getInt("step"));
 }
 
 Datum lowerSelectScatter(TensorBuilder &builder, const Call &call) {
@@ -69,8 +69,8 @@ Datum lowerSelectScatter(TensorBuilder &builder, const Call &call) {
   if (source.getRank() + 1 != self.getRank())
     return builder.fail() << "the source must have one dimension fewer";
   Expr one = builder.constant(1);
-  return replacePart(
-      builder, self, builder.unsqueeze(source, dim), dim,
+  return builder.replaceSlice(
+      self, builder.unsqueeze(source, dim), dim,
       locatePart(builder, self.shape[dim], call.getExpr("index"), one), one);
 }
 
@@ -89,14 +89,19 @@ Datum splitBySizes(TensorBuilder &builder, const Call &call,
   return parts;
 }
 
-/// The number of parts is fixed by the trace. The last one may be short.
-Datum splitEvenly(TensorBuilder &builder, const Call &call, Expr size) {
+/// The number of parts is fixed by the trace. The last one may be short. An
+/// empty dimension gives `numEmpty` parts.
+Datum splitEvenly(TensorBuilder &builder, const Call &call, Expr size,
+                  int64_t numEmpty) {
   if (call.numResults == 0)
     return Datum::List();
+  Expr whole = call.getTensor().shape[call.getInt("dim")],
+       least = builder.constant(1);
+  if (call.numResults == numEmpty)
+    least = min(least, whole);
   Shape sizes(call.numResults, size);
-  sizes.back() =
-      call.getTensor().shape[call.getInt("dim")] - size * (call.numResults - 1);
-  builder.require(logicalAnd(ge(sizes.back(), call.numResults == 1 ? 0 : 1),
+  sizes.back() = whole - size * (call.numResults - 1);
+  builder.require(logicalAnd(ge(sizes.back(), builder.simplify(least)),
                              le(sizes.back(), size)),
                   "the number of parts must be the one that was traced");
   return splitBySizes(builder, call, sizes);
@@ -226,28 +231,6 @@ Datum lowerBlockDiagonal(TensorBuilder &builder, const Call &call) {
 
 } // namespace
 
-Tensor replacePart(TensorBuilder &builder, const Tensor &self,
-                   const Tensor &source, int64_t dim, Expr start, Expr length,
-                   int64_t step) {
-  Shape offsets(self.shape.size(), builder.constant(0)), shape = self.shape;
-  Shape strides(self.shape.size(), builder.constant(1));
-  offsets[dim] = start;
-  shape[dim] = length;
-  strides[dim] = builder.constant(step);
-  Tensor part = builder.expand(builder.convert(source, self.dtype), shape);
-  if (builder.hasFailed() ||
-      llvm::is_contained(builder.simplify(shape), builder.constant(0)))
-    return self;
-  SmallVector<OpFoldResult> mixed[] = {builder.buildMixed(offsets),
-                                       builder.buildMixed(shape),
-                                       builder.buildMixed(strides)};
-  Value fitted = builder.builder.createOrFold<tensor::CastOp>(
-      builder.getType(shape, self.dtype), part.value);
-  return {tensor::InsertSliceOp::create(builder.builder, fitted, self.value,
-                                        mixed[0], mixed[1], mixed[2]),
-          self.shape, self.dtype};
-}
-
 Tensor narrow(TensorBuilder &builder, const Tensor &self, int64_t dim,
               Expr start, Expr length) {
   return builder.slice(
@@ -279,7 +262,8 @@ void addPartOperators(OperatorTable &table) {
   table.addView("split.Tensor unsafe_split.Tensor",
                 "Tensor self, SymInt split_size, Dim dim=0",
                 [](TensorBuilder &builder, const Call &call) {
-                  return splitEvenly(builder, call, call.getExpr("split_size"));
+                  return splitEvenly(builder, call, call.getExpr("split_size"),
+                                     /*numEmpty=*/1);
                 });
   table.addView("split_with_sizes unsafe_split_with_sizes",
                 "Tensor self, SymInt[] split_sizes, Dim dim=0",
@@ -290,8 +274,9 @@ void addPartOperators(OperatorTable &table) {
   table.addView("chunk unsafe_chunk", "Tensor self, int chunks, Dim dim=0",
                 [](TensorBuilder &builder, const Call &call) {
                   Expr size = call.getTensor().shape[call.getInt("dim")];
-                  return splitEvenly(builder, call,
-                                     -floorDiv(-size, call.getInt("chunks")));
+                  int64_t chunks = call.getInt("chunks");
+                  return splitEvenly(builder, call, -floorDiv(-size, chunks),
+                                     chunks);
                 });
   table.addView("split.sizes", "Tensor self, SymInt[] split_size, Dim dim=0",
                 [](TensorBuilder &builder, const Call &call) {
@@ -310,10 +295,7 @@ void addPartOperators(OperatorTable &table) {
 
   for (bool addsDim : {false, true})
     table.add(addsDim ? "stack" : "cat concat concatenate",
-              "Tensor[] tensors, NewDim dim=0",
-              [=](TensorBuilder &builder, const Call &call) {
-                return lowerJoin(builder, call, addsDim);
-              });
+              "Tensor[] tensors, NewDim dim=0", with(lowerJoin, addsDim));
   table.add("vstack row_stack", "Tensor[] tensors",
             with(lowerStack, Stack::Rows));
   table.add("hstack", "Tensor[] tensors", with(lowerStack, Stack::Columns));
@@ -321,19 +303,20 @@ void addPartOperators(OperatorTable &table) {
   table.add("column_stack", "Tensor[] tensors",
             with(lowerStack, Stack::VectorsAsColumns));
   table.add("pad_sequence",
-            "Tensor[] sequences, bool batch_first=false, float "
-            "padding_value=0, str padding_side=\"right\"",
+            "Tensor[] sequences, bool batch_first=false, "
+            "float padding_value=0, str padding_side=\"right\"",
             lowerPadSequences);
   table.add("block_diag", "Tensor[] tensors", lowerBlockDiagonal);
 
   table.add("slice_scatter",
-            "Tensor self, Tensor src, Dim dim=0, SymInt? start, SymInt? end, "
-            "int step=1",
+            "Tensor self, Tensor src, Dim dim=0, SymInt? start, "
+            "SymInt? end, int step=1",
             lowerSliceScatter);
   table.add("select_scatter", "Tensor self, Tensor src, Dim dim, SymInt index",
             lowerSelectScatter);
-  table.addCopiesOf("narrow select.int slice.Tensor split.Tensor "
-                    "split_with_sizes unbind.int");
+  table.addCopiesOf(
+      "narrow select.int slice.Tensor split.Tensor split_with_sizes "
+      "unbind.int");
 }
 
 } // namespace symshape

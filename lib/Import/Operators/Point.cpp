@@ -33,9 +33,12 @@ Number Point::get(Expr expr, DType dtype) {
   return Number{&nested, value, DType::Int64}.to(dtype);
 }
 
+SmallVector<Number> Point::getAll(ArrayRef<Expr> position) {
+  return llvm::map_to_vector(position, [&](Expr at) { return get(at); });
+}
+
 Number Point::read(const Tensor &tensor, ArrayRef<Expr> position) {
-  return body.extract(
-      tensor, llvm::map_to_vector(position, [&](Expr at) { return get(at); }));
+  return body.extract(tensor, getAll(position));
 }
 
 Number Point::readNearest(const Tensor &tensor, ArrayRef<Expr> position,

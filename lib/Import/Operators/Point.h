@@ -17,6 +17,7 @@ public:
   Shape index;
 
   Number get(Expr expr, DType dtype = DType::Int64);
+  llvm::SmallVector<Number> getAll(llvm::ArrayRef<Expr> position);
   Number read(const Tensor &tensor, llvm::ArrayRef<Expr> position);
   /// Reads the nearest position that exists. `isInside` tells whether that is
   /// the one that was asked for.

@@ -40,6 +40,19 @@ Number floorDivide(Number lhs, Number rhs) {
                where(quotient == 0, copySign(quotient, lhs / rhs), quotient));
 }
 
+/// Unlike other arithmetic on halves, a remainder first rounds a scalar to a
+/// half: `1 % 0.1` is then 0.0002, and not 0.1.
+template <Number (*Function)(Number, Number)>
+void addRemainder(OperatorTable &table, StringRef targets) {
+  addFormula(
+      table, targets, kBinary,
+      [](Body &x) {
+        DType wide = getMathType(x[0].dtype);
+        return Function(x[0].to(wide), x[1].to(wide));
+      },
+      Compute::Common);
+}
+
 /// Wraps around. A negative exponent gives 0, unless the base is 1 or -1.
 Number raiseInteger(Number base, Number exponent) {
   Number vanishes = (exponent < 0) & (abs(base) != 1), power = base.like(1);
@@ -53,18 +66,16 @@ Number raiseInteger(Number base, Number exponent) {
 }
 
 Datum lowerPow(TensorBuilder &builder, const Call &call) {
-  const auto *integer = call.get("exponent").getIf<Expr>();
-  bool isConstant = call.isConstant("exponent");
-  double constant = isConstant ? call.getReal("exponent") : NAN;
-  return builder.map({call.getOperand("self"), call.getOperand("exponent")},
-                     getMathType(call.dtype), call.dtype, [&](Body &x) {
-                       if (isFloat(call.dtype))
-                         return isConstant ? pow(x[0], constant)
+  Operand operands[] = {call.getOperand("self"), call.getOperand("exponent")};
+  const auto *integer = std::get_if<Expr>(&operands[1]);
+  int64_t count = integer ? integer->asInt64().value_or(-1) : -1;
+  return builder.map(
+      operands, getComputeType(operands, call.dtype), call.dtype, [&](Body &x) {
+        if (!isFloat(call.dtype))
+          return count >= 0 ? raise(x[0], count) : raiseInteger(x[0], x[1]);
+        return call.isConstant("exponent") ? pow(x[0], call.getReal("exponent"))
                                            : x[0].apply<math::PowFOp>(x[1]);
-                       return constant >= 0 && integer
-                                  ? raise(x[0], *integer->asInt64())
-                                  : raiseInteger(x[0], x[1]);
-                     });
+      });
 }
 
 Datum lowerDivision(TensorBuilder &builder, const Call &call) {
@@ -73,9 +84,9 @@ Datum lowerDivision(TensorBuilder &builder, const Call &call) {
   // truncates.
   bool roundsFirst = call.get("other").getIf<Tensor>() &&
                      !call.getTensor("other").shape.empty();
+  Operand operands[] = {call.getOperand("self"), call.getOperand("other")};
   return builder.map(
-      {call.getOperand("self"), call.getOperand("other")},
-      getMathType(call.dtype), call.dtype, [&](Body &x) {
+      operands, getComputeType(operands, call.dtype), call.dtype, [&](Body &x) {
         if (mode == "floor")
           return floorDivide(x[0], x[1]);
         Number quotient = x[0] / x[1];
@@ -107,7 +118,7 @@ Datum lowerClamp(TensorBuilder &builder, const Call &call) {
     if (call.has(bound))
       operands.push_back(call.getOperand(bound));
   return builder.map(
-      operands, getMathType(call.dtype), call.dtype, [&](Body &x) {
+      operands, getComputeType(operands, call.dtype), call.dtype, [&](Body &x) {
         Number raised = call.has("min") ? maximum(x[0], x[1]) : x[0];
         return call.has("max") ? minimum(raised, x.arguments.back()) : raised;
       });
@@ -160,20 +171,19 @@ void addArithmetic(OperatorTable &table) {
   addFormula(table, "square", kUnary, [](Body &x) { return x[0] * x[0]; });
   addFormula(table, "reciprocal", kUnary, [](Body &x) { return 1 / x[0]; });
   table.add("pow.Tensor_Scalar pow.Tensor_Tensor pow.Scalar "
-            "float_power.Tensor_Scalar "
-            "float_power.Tensor_Tensor float_power.Scalar",
+            "float_power.Tensor_Scalar float_power.Tensor_Tensor "
+            "float_power.Scalar",
             "Operand self, Operand exponent", lowerPow);
 
   table.add("div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode "
-            "divide.Tensor divide.Scalar "
-            "divide.Tensor_mode divide.Scalar_mode true_divide.Tensor "
-            "true_divide.Scalar",
+            "divide.Tensor divide.Scalar divide.Tensor_mode "
+            "divide.Scalar_mode true_divide.Tensor true_divide.Scalar",
             "Operand self, Operand other, str rounding_mode=\"\"",
             lowerDivision);
   addBinary<floorDivide>(table, "floor_divide floor_divide.Scalar");
-  addBinary<remainder>(
+  addRemainder<remainder>(
       table, "remainder.Tensor remainder.Scalar remainder.Scalar_Tensor");
-  addBinary<fmod>(table, "fmod.Tensor fmod.Scalar");
+  addRemainder<fmod>(table, "fmod.Tensor fmod.Scalar");
 }
 
 void addComparisons(OperatorTable &table) {
@@ -196,25 +206,25 @@ void addLogic(OperatorTable &table) {
   auto add = [&](StringRef name, Formula formula) {
     addFormula(table, ("logical_" + name).str(), kBinary, formula,
                Compute::Bool);
-    addFormula(table,
-               llvm::formatv("bitwise_{0}.Tensor bitwise_{0}.Scalar "
-                             "bitwise_{0}.Scalar_Tensor __{0}__.Tensor "
-                             "__{0}__.Scalar",
-                             name)
-                   .str(),
-               kBinary, formula);
+    addFormula(
+        table,
+        llvm::formatv("bitwise_{0}.Tensor bitwise_{0}.Scalar "
+                      "bitwise_{0}.Scalar_Tensor __{0}__.Tensor __{0}__.Scalar",
+                      name)
+            .str(),
+        kBinary, formula);
   };
   add("and", [](Body &x) { return x[0] & x[1]; });
   add("or", [](Body &x) { return x[0] | x[1]; });
   add("xor", [](Body &x) { return x[0] ^ x[1]; });
   addBinary<shift<true>>(
-      table,
-      "bitwise_left_shift.Tensor bitwise_left_shift.Tensor_Scalar "
-      "bitwise_left_shift.Scalar_Tensor __lshift__.Tensor __lshift__.Scalar");
+      table, "bitwise_left_shift.Tensor bitwise_left_shift.Tensor_Scalar "
+             "bitwise_left_shift.Scalar_Tensor __lshift__.Tensor "
+             "__lshift__.Scalar");
   addBinary<shift<false>>(
-      table,
-      "bitwise_right_shift.Tensor bitwise_right_shift.Tensor_Scalar "
-      "bitwise_right_shift.Scalar_Tensor __rshift__.Tensor __rshift__.Scalar");
+      table, "bitwise_right_shift.Tensor bitwise_right_shift.Tensor_Scalar "
+             "bitwise_right_shift.Scalar_Tensor __rshift__.Tensor "
+             "__rshift__.Scalar");
   addFormula(table, "bitwise_not", kUnary, [](Body &x) { return ~x[0]; });
   addFormula(
       table, "logical_not", kUnary, [](Body &x) { return ~x[0]; },
@@ -229,24 +239,20 @@ void addSelections(OperatorTable &table) {
   addFormula(table, "masked_fill.Scalar masked_fill.Tensor",
              "Tensor self, Tensor mask, Operand value",
              [](Body &x) { return where(x[1], x[2], x[0]); });
-  addFormula(table, "maximum max.other", kBinary,
-             [](Body &x) { return maximum(x[0], x[1]); });
-  addFormula(table, "minimum min.other", kBinary,
-             [](Body &x) { return minimum(x[0], x[1]); });
+  addBinary<maximum>(table, "maximum max.other");
+  addBinary<minimum>(table, "minimum min.other");
   addFormula(table, "fmax", kBinary, [](Body &x) {
     return where(isNaN(x[1]) | (x[0] > x[1]), x[0], x[1]);
   });
   addFormula(table, "fmin", kBinary, [](Body &x) {
     return where(isNaN(x[1]) | (x[0] < x[1]), x[0], x[1]);
   });
-  table.add("clamp clamp.Tensor clip clip.Tensor clamp_min clamp_min.Tensor "
-            "clamp_max clamp_max.Tensor",
+  table.add("clamp clamp.Tensor clip clip.Tensor clamp_min "
+            "clamp_min.Tensor clamp_max clamp_max.Tensor",
             "Tensor self, Operand? min, Operand? max", lowerClamp);
   for (bool isUpper : {false, true})
     table.add(isUpper ? "triu" : "tril", "Tensor self, SymInt diagonal=0",
-              [=](TensorBuilder &builder, const Call &call) {
-                return lowerTriangle(builder, call, isUpper);
-              });
+              with(lowerTriangle, isUpper));
 }
 
 } // namespace

@@ -1,9 +1,8 @@
 //===- Pooling.cpp - Maxima and averages over windows ---------------------===//
 
+#include "Indices.h"
 #include "Point.h"
 #include "Windows.h"
-
-#include "symshape/Builder/Algorithms.h"
 
 using namespace mlir;
 
@@ -154,7 +153,7 @@ Datum lowerAdaptivePool(TensorBuilder &builder, const Call &call,
   for (auto [size, count] : llvm::zip_equal(sizes, counts)) {
     builder.require(ge(size, 1),
                     "a window cannot slide over an empty dimension");
-    builder.require(ge(count, 0), "a size cannot be negative");
+    builder.requireSizes(count);
     bool isEven =
         builder.proves(logicalAnd(ge(count, 1), eq(mod(size, count), 0)));
     dividesEvenly &= isEven;
@@ -202,20 +201,14 @@ Datum lowerUnpool(TensorBuilder &builder, const Call &call) {
                           << " more dimensions";
   auto dim = static_cast<int64_t>(self.shape.size() - image.size());
   auto merge = [&](const Tensor &tensor) {
-    return regroup(
-        builder, tensor, dim, self.getRank(),
-        {builder.context.getProduct(ArrayRef(tensor.shape).drop_front(dim))});
+    return mergeDims(builder, tensor, dim, self.getRank());
   };
-  for (Expr size : image)
-    builder.require(ge(size, 0), "a size cannot be negative");
+  builder.requireSizes(image);
   Shape shape = replaceLast(self.shape, image);
   Tensor zeros = merge(builder.full(shape, 0.0, self.dtype));
-  Tensor offsets = builder.map(
-      Operand(builder.expand(call.getTensor("indices"), self.shape)),
-      DType::Int64, DType::Int64, [&](Body &x) {
-        return x.check((x[0] >= 0) & (x[0] < x.get(zeros.shape.back())),
-                       "an index must lie within its image", x[0]);
-      });
+  Tensor offsets = checkIndices(
+      builder, builder.expand(call.getTensor("indices"), self.shape),
+      zeros.shape.back());
   if (builder.hasFailed())
     return {};
   return builder.reshape(scatter(builder, CombiningKind::assign, zeros,
@@ -239,16 +232,16 @@ void addPools(OperatorTable &table, const char *targets, StringRef schema,
 } // namespace
 
 void addPoolingOperators(OperatorTable &table) {
-  constexpr StringLiteral kMaximum = "Tensor self, SymInt[] kernel_size, int[] "
-                                     "stride, int[] padding, int[] dilation, "
-                                     "bool ceil_mode=false";
+  constexpr StringLiteral kMaximum =
+      "Tensor self, SymInt[] kernel_size, int[] stride, "
+      "int[] padding, int[] dilation, bool ceil_mode=false";
   constexpr StringLiteral kAdaptive = "Tensor self, SymInt[] output_size";
   addPools(table, "max_pool{0}d", kMaximum, Pool::Maximum, lowerPool);
   addPools(table, "max_pool{0}d_with_indices", kMaximum,
            Pool::MaximumWithIndices, lowerPool);
   addPools(table, "avg_pool{0}d",
-           "Tensor self, SymInt[] kernel_size, int[] stride, int[] padding, "
-           "bool ceil_mode=false, "
+           "Tensor self, SymInt[] kernel_size, int[] stride, "
+           "int[] padding, bool ceil_mode=false, "
            "bool count_include_pad=true, int? divisor_override",
            Pool::Average, lowerPool);
   addPools(table, "adaptive_avg_pool{0}d", kAdaptive, Pool::Average,
@@ -256,8 +249,8 @@ void addPoolingOperators(OperatorTable &table) {
   addPools(table, "adaptive_max_pool{0}d", kAdaptive, Pool::MaximumWithIndices,
            lowerAdaptivePool);
   table.add("max_unpool2d max_unpool3d",
-            "Tensor self, Tensor indices, SymInt[] output_size, Any stride, "
-            "Any padding",
+            "Tensor self, Tensor indices, SymInt[] output_size, "
+            "Any stride, Any padding",
             lowerUnpool);
   table.addAlias("_adaptive_avg_pool2d", "adaptive_avg_pool2d");
   table.addAlias("_adaptive_avg_pool3d", "adaptive_avg_pool3d");

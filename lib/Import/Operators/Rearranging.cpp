@@ -1,9 +1,6 @@
-//===- Rearranging.cpp - Flips, rolls, diagonals and shuffles -------------===//
+//===- Rearranging.cpp - Flips, rolls, windows and shuffles ---------------===//
 
-#include "Indices.h"
 #include "Point.h"
-
-#include "symshape/Builder/Algorithms.h"
 
 using namespace mlir;
 
@@ -33,12 +30,6 @@ Tensor roll(TensorBuilder &builder, const Tensor &self, int64_t dim,
 }
 
 namespace {
-
-Tensor copy(TensorBuilder &builder, ArrayRef<Expr> shape,
-            const Access &source) {
-  return builder.generate(shape, source.tensor.dtype, source,
-                          [](Body &x) { return x[0]; });
-}
 
 Datum lowerFlip(TensorBuilder &builder, const Call &call) {
   return flip(builder, call.getTensor(), call.getInts("dims"));
@@ -82,167 +73,6 @@ Datum lowerRotate(TensorBuilder &builder, const Call &call) {
 }
 
 //===----------------------------------------------------------------------===//
-// Diagonals
-//===----------------------------------------------------------------------===//
-
-struct Diagonal {
-  int64_t rows, columns;
-  Expr offset;
-
-  Expr getFirstRow() const { return max(-offset, offset * 0); }
-  Expr getFirstColumn() const { return max(offset, offset * 0); }
-  /// The other sizes, and then the length.
-  Shape getShape(ArrayRef<Expr> whole) const {
-    Shape shape = dropPlane(whole);
-    shape.push_back(
-        max(min(whole[rows] - getFirstRow(), whole[columns] - getFirstColumn()),
-            offset * 0));
-    return shape;
-  }
-  Shape dropPlane(ArrayRef<Expr> all) const {
-    Shape others;
-    for (int64_t dim : llvm::seq(static_cast<int64_t>(all.size())))
-      if (dim != rows && dim != columns)
-        others.push_back(all[dim]);
-    return others;
-  }
-};
-
-Tensor takeDiagonal(TensorBuilder &builder, Tensor self, Diagonal diagonal) {
-  Shape shape = diagonal.getShape(self.shape);
-  self = builder.slice(self, diagonal.rows,
-                       min(diagonal.getFirstRow(), self.shape[diagonal.rows]),
-                       shape.back());
-  self = builder.slice(
-      self, diagonal.columns,
-      min(diagonal.getFirstColumn(), self.shape[diagonal.columns]),
-      shape.back());
-  Access source{self, {}};
-  int64_t next = 0;
-  for (int64_t dim : llvm::seq(self.getRank()))
-    source.index.push_back(builder.getLoop(
-        dim == diagonal.rows || dim == diagonal.columns ? self.getRank() - 2
-                                                        : next++));
-  return copy(builder, shape, source);
-}
-
-Tensor replaceDiagonal(TensorBuilder &builder, const Tensor &self,
-                       Tensor source, Diagonal diagonal) {
-  source = builder.expand(builder.convert(source, self.dtype),
-                          diagonal.getShape(self.shape));
-  if (builder.hasFailed())
-    return self;
-  // Every element reads the source, so that must not be empty.
-  if (!builder.proves(ge(source.shape.back(), 1)))
-    source = padDim(builder, source, source.getRank() - 1, builder.constant(0),
-                    builder.constant(1), 0.0);
-  return tabulate(
-      builder, self.shape, self.dtype,
-      [&](Point &point) {
-        Expr row = point.index[diagonal.rows],
-             column = point.index[diagonal.columns];
-        Shape position = diagonal.dropPlane(point.index);
-        position.push_back(min(min(row, column), source.shape.back() - 1));
-        return where(point.get(eq(column - row, diagonal.offset), DType::Bool),
-                     point.read(source, position), point.body[0]);
-      },
-      self);
-}
-
-Tensor embedDiagonal(TensorBuilder &builder, const Tensor &source,
-                     Diagonal diagonal) {
-  Shape shape = source.shape;
-  Expr side =
-      shape.pop_back_val() + diagonal.getFirstRow() + diagonal.getFirstColumn();
-  shape.insert(shape.begin() + std::min(diagonal.rows, diagonal.columns), side);
-  shape.insert(shape.begin() + std::max(diagonal.rows, diagonal.columns), side);
-  return replaceDiagonal(builder, builder.full(shape, 0.0, source.dtype),
-                         source, diagonal);
-}
-
-/// With `wrap`, the diagonal of a tall matrix starts again after a blank row.
-Datum lowerFillDiagonal(TensorBuilder &builder, const Call &call) {
-  const Tensor &self = call.getTensor();
-  if (self.getRank() < 2)
-    return builder.fail() << "needs at least two dimensions";
-  return tabulate(
-      builder, self.shape, self.dtype,
-      [&](Point &point) {
-        Expr row = call.getBool("wrap") ? mod(point.index[0], self.shape[1] + 1)
-                                        : point.index[0];
-        Expr isOn = builder.context.getBool(true);
-        for (Expr position : llvm::drop_begin(point.index))
-          isOn = logicalAnd(isOn, eq(position, row));
-        return where(point.get(isOn, DType::Bool),
-                     point.body.get(call.getOperand("fill_value"), self.dtype),
-                     point.body[0]);
-      },
-      self);
-}
-
-Lowering onDiagonal(Datum (*lower)(TensorBuilder &, const Call &, Diagonal)) {
-  return [=](TensorBuilder &builder, const Call &call) -> Datum {
-    Diagonal diagonal{call.getInt("dim1"), call.getInt("dim2"),
-                      call.getExpr("offset")};
-    if (diagonal.rows == diagonal.columns)
-      return builder.fail() << "needs two different dimensions";
-    return lower(builder, call, diagonal);
-  };
-}
-
-void addDiagonals(OperatorTable &table) {
-  Lowering take = onDiagonal([](TensorBuilder &builder, const Call &call,
-                                Diagonal diagonal) -> Datum {
-    return takeDiagonal(builder, call.getTensor(call.has("A") ? "A" : "self"),
-                        diagonal);
-  });
-  table.addView("diagonal",
-                "Tensor self, SymInt offset=0, Dim dim1=0, Dim dim2=1", take);
-  table.addView("linalg_diagonal",
-                "Tensor A, SymInt offset=0, Dim dim1=-2, Dim dim2=-1", take);
-  table.add("diagonal_scatter",
-            "Tensor self, Tensor src, SymInt offset=0, Dim dim1=0, Dim dim2=1",
-            onDiagonal([](TensorBuilder &builder, const Call &call,
-                          Diagonal diagonal) -> Datum {
-              return replaceDiagonal(builder, call.getTensor(),
-                                     call.getTensor("src"), diagonal);
-            }));
-  table.add("diag_embed",
-            "Tensor self, SymInt offset=0, NewDim dim1=-2, NewDim dim2=-1",
-            onDiagonal([](TensorBuilder &builder, const Call &call,
-                          Diagonal diagonal) -> Datum {
-              if (call.getTensor().getRank() + 1 != call.rank)
-                return builder.fail() << "must add one dimension";
-              return embedDiagonal(builder, call.getTensor(), diagonal);
-            }));
-  table.add("diag", "Tensor self, SymInt diagonal=0",
-            [](TensorBuilder &builder, const Call &call) {
-              const Tensor &self = call.getTensor();
-              Diagonal diagonal{0, 1, call.getExpr("diagonal")};
-              return self.getRank() == 2
-                         ? takeDiagonal(builder, self, diagonal)
-                         : embedDiagonal(builder, builder.flatten(self),
-                                         diagonal);
-            });
-  table.add("fill_diagonal", "Tensor self, Scalar fill_value, bool wrap=false",
-            lowerFillDiagonal);
-  table.add("diagflat", "Tensor self, SymInt offset=0",
-            [](TensorBuilder &builder, const Call &call) {
-              return embedDiagonal(builder, builder.flatten(call.getTensor()),
-                                   {0, 1, call.getExpr("offset")});
-            });
-  table.add("trace", "Tensor self, SymInt offset=0, Dim dim1=0, Dim dim2=1",
-            onDiagonal([](TensorBuilder &builder, const Call &call,
-                          Diagonal diagonal) -> Datum {
-              Tensor elements =
-                  takeDiagonal(builder, call.getTensor(), diagonal);
-              return finishReduction(
-                  builder, call,
-                  builder.sum(elements, 0, getMathType(call.dtype)), 0);
-            }));
-}
-
-//===----------------------------------------------------------------------===//
 // Windows and shuffles
 //===----------------------------------------------------------------------===//
 
@@ -264,7 +94,7 @@ Datum lowerUnfold(TensorBuilder &builder, const Call &call) {
   Access source = builder.broadcastTo(self, self.shape);
   source.index[dim] =
       source.index[dim] * step + builder.getLoop(self.getRank());
-  return copy(builder, shape, source);
+  return builder.copy(shape, source);
 }
 
 Datum lowerPixelShuffle(TensorBuilder &builder, const Call &call,
@@ -303,36 +133,8 @@ Datum lowerChannelShuffle(TensorBuilder &builder, const Call &call) {
 }
 
 //===----------------------------------------------------------------------===//
-// Arbitrary positions
+// Strided views
 //===----------------------------------------------------------------------===//
-
-Datum lowerTakeAlong(TensorBuilder &builder, const Call &call) {
-  Tensor self = call.getTensor(), index = call.getTensor("indices");
-  int64_t dim = call.has("dim") ? call.getInt("dim") : 0;
-  if (!call.has("dim")) {
-    self = builder.flatten(self);
-    index = builder.flatten(index);
-  }
-  if (self.getRank() != index.getRank())
-    return builder.fail() << "the index must have the rank of the input";
-  // The two broadcast along the other dimensions.
-  Shape shape = self.shape;
-  Expr size = std::exchange(shape[dim], index.shape[dim]);
-  shape = builder.broadcast(shape, index.shape);
-  Shape whole = shape;
-  whole[dim] = size;
-  self = builder.expand(self, whole);
-  return tabulate(
-      builder, shape, self.dtype,
-      [&](Point &point) {
-        auto position = llvm::map_to_vector(
-            point.index, [&](Expr loop) { return point.get(loop); });
-        position[dim] =
-            wrapIndex(point.body, point.body[0], size, Negative::CountsFromEnd);
-        return point.body.extract(self, position);
-      },
-      index);
-}
 
 /// Each element's offset in the flattened input, for `as_strided`. The importer
 /// sees to it that the input is all of its storage, in row-major order.
@@ -369,8 +171,8 @@ Datum lowerAsStrided(TensorBuilder &builder, const Call &call) {
   if (!call.has("src"))
     return builder.reshape(pickRows(builder, flat, builder.flatten(offsets)),
                            offsets.shape);
-  Tensor updates = builder.expand(
-      builder.convert(call.getTensor("src"), flat.dtype), offsets.shape);
+  Tensor updates =
+      builder.full(offsets.shape, call.getTensor("src"), flat.dtype);
   return builder.reshape(scatter(builder, CombiningKind::assign, flat,
                                  builder.flatten(offsets),
                                  builder.flatten(updates), 0),
@@ -389,26 +191,24 @@ void addRearrangingOperators(OperatorTable &table) {
             with(lowerCenterShift, 1));
   table.add("fft_ifftshift", "Tensor self, Dim[] dim",
             with(lowerCenterShift, -1));
-  addDiagonals(table);
   table.addView("unfold", "Tensor self, Dim dimension, SymInt size, int step",
                 lowerUnfold);
-  table.addCopiesOf("diagonal unfold");
+  table.addCopiesOf("unfold");
   table.add("pixel_shuffle", "Tensor self, SymInt upscale_factor",
             with(lowerPixelShuffle, /*enlarges=*/true));
   table.add("pixel_unshuffle", "Tensor self, SymInt downscale_factor",
             with(lowerPixelShuffle, /*enlarges=*/false));
   table.add("channel_shuffle native_channel_shuffle",
             "Tensor self, SymInt groups", lowerChannelShuffle);
-  table.add("take_along_dim", "Tensor self, Tensor indices, Dim? dim",
-            lowerTakeAlong);
+
   table.addView(
       "as_strided",
       "Tensor self, SymInt[] size, SymInt[] stride, SymInt storage_offset=0",
       lowerAsStrided);
   table.addCopiesOf("as_strided");
   table.add("as_strided_scatter",
-            "Tensor self, Tensor src, SymInt[] size, SymInt[] stride, SymInt "
-            "storage_offset=0",
+            "Tensor self, Tensor src, SymInt[] size, SymInt[] stride, "
+            "SymInt storage_offset=0",
             lowerAsStrided);
 }
 

@@ -2,8 +2,6 @@
 
 #include "Operators.h"
 
-#include "symshape/Builder/Algorithms.h"
-
 using namespace mlir;
 
 namespace symshape {
@@ -174,8 +172,8 @@ Datum lowerLayers(TensorBuilder &builder, const Call &call, Cell cell) {
 void addRecurrentOperators(OperatorTable &table) {
   auto add = [&](StringRef name, Cell cell) {
     table.add((name + "_cell").str(),
-              "Tensor input, Tensor[] hx, Tensor w_ih, Tensor w_hh, Tensor? "
-              "b_ih, Tensor? b_hh",
+              "Tensor input, Tensor[] hx, Tensor w_ih, Tensor w_hh, "
+              "Tensor? b_ih, Tensor? b_hh",
               with(lowerCell, cell));
     table.add((name + ".input").str(),
               "Tensor input, Tensor[] hx, Tensor[] params, bool has_biases, "

@@ -2,7 +2,7 @@
 
 #include "Operators.h"
 
-#include "symshape/Dialect/SymShape.h"
+#include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;
 
@@ -19,10 +19,7 @@ void addReduction(OperatorTable &table, StringRef targets,
                   const Reducer &reducer) {
   table.add(targets, kSchema, [=](TensorBuilder &builder, const Call &call) {
     SmallVector<int64_t> dims = call.getDims();
-    // With a `dtype` argument, the elements are converted first.
-    Tensor self = call.has("dtype")
-                      ? builder.convert(call.getTensor(), call.dtype)
-                      : call.getTensor();
+    Tensor self = getConverted(builder, call);
     return finishReduction(
         builder, call, reducer(builder, self, dims, getMathType(call.dtype)),
         dims);
@@ -35,12 +32,6 @@ Reducer makeReducer(double init, Number (*combine)(Number, Number)) {
         return builder.reduce(self, dims, dtype, init,
                               [&](Body &x) { return combine(x[1], x[0]); });
       };
-}
-
-void requireElements(TensorBuilder &builder, const Tensor &self, Dims dims) {
-  for (int64_t dim : dims)
-    builder.require(ge(self.shape[dim], 1),
-                    "an empty dimension has no extreme");
 }
 
 double getWorst(DType dtype, bool isMax) {
@@ -111,13 +102,19 @@ Datum lowerBothExtremes(TensorBuilder &builder, const Call &call) {
   return results;
 }
 
-Tensor sumNumbers(TensorBuilder &builder, const Tensor &self, Dims dims,
-                  DType dtype) {
-  DType wide = isFloat(self.dtype) ? getMathType(self.dtype) : self.dtype;
-  return builder.sum(
-      builder.map(Operand(self), wide, wide,
-                  [](Body &x) { return where(isNaN(x[0]), 0, x[0]); }),
-      dims, dtype);
+Tensor zeroNaNs(TensorBuilder &builder, const Tensor &self) {
+  DType wide = getMathType(self.dtype);
+  return builder.map(Operand(self), wide, wide,
+                     [](Body &x) { return where(isNaN(x[0]), 0, x[0]); });
+}
+
+/// NaNs are dropped before a `dtype` argument can turn them into integers.
+Datum lowerNanSum(TensorBuilder &builder, const Call &call) {
+  SmallVector<int64_t> dims = call.getDims();
+  Tensor numbers =
+      builder.convert(zeroNaNs(builder, call.getTensor()), call.dtype);
+  return finishReduction(
+      builder, call, builder.sum(numbers, dims, getMathType(call.dtype)), dims);
 }
 
 Tensor averageNumbers(TensorBuilder &builder, const Tensor &self, Dims dims,
@@ -125,8 +122,9 @@ Tensor averageNumbers(TensorBuilder &builder, const Tensor &self, Dims dims,
   Tensor counts = builder.reduce(self, dims, dtype, 0, [&](Body &x) {
     return x[1] + (~isNaN(x[0])).to(dtype);
   });
-  return builder.map({sumNumbers(builder, self, dims, dtype), counts}, dtype,
-                     dtype, [](Body &x) { return x[0] / x[1]; });
+  return builder.map(
+      {builder.sum(zeroNaNs(builder, self), dims, dtype), counts}, dtype, dtype,
+      [](Body &x) { return x[0] / x[1]; });
 }
 
 Datum lowerSumToSize(TensorBuilder &builder, const Call &call) {
@@ -170,142 +168,44 @@ Datum lowerIsIn(TensorBuilder &builder, const Call &call) {
                      DType::Bool, [](Body &x) { return x[0] ^ x[1]; });
 }
 
-//===----------------------------------------------------------------------===//
-// Running values
-//===----------------------------------------------------------------------===//
-
-using Kind = arith::AtomicRMWKind;
-
-Tensor scan(TensorBuilder &builder, Tensor source, int64_t dim, Kind forFloats,
-            Kind forIntegers) {
-  source = builder.convert(
-      source, isFloat(source.dtype) ? getMathType(source.dtype) : DType::Int64);
-  source.value = ScanOp::create(builder.builder,
-                                isFloat(source.dtype) ? forFloats : forIntegers,
-                                source.value, dim);
-  return source;
-}
-
-Datum lowerScan(TensorBuilder &builder, const Call &call, Kind forFloats,
-                Kind forIntegers) {
-  Tensor source = builder.convert(call.getTensor(), call.dtype);
-  return builder.convert(
-      scan(builder, source, call.getInt("dim"), forFloats, forIntegers),
-      call.dtype);
-}
-
-/// The position is the last so far that had the extreme, or a NaN.
-Datum lowerRunningExtreme(TensorBuilder &builder, const Call &call,
-                          Kind forFloats, Kind forIntegers) {
-  int64_t dim = call.getInt("dim");
-  Tensor extremes =
-      scan(builder, call.getTensor(), dim, forFloats, forIntegers);
-  Tensor records = builder.map(
-      {call.getTensor(), extremes}, extremes.dtype, DType::Int64, [&](Body &x) {
-        return where((x[0] == x[1]) | isNaN(x[0]), x.getIndex(dim), 0);
-      });
-  return convertResults(
-      builder, call,
-      {extremes, scan(builder, records, dim, Kind::maximumf, Kind::maxs)});
-}
-
-/// Each prefix has a shift of its own, so this takes quadratic time.
-Datum lowerLogCumSumExp(TensorBuilder &builder, const Call &call) {
-  const Tensor &self = call.getTensor();
-  int64_t dim = call.getInt("dim");
-  DType compute = getMathType(call.dtype);
-  Tensor prefixes = builder.map(
-      {builder.unsqueeze(builder.transpose(self, dim, self.getRank() - 1),
-                         self.getRank() - 1),
-       builder.full({self.shape[dim], builder.constant(1)}, -INFINITY,
-                    compute)},
-      compute, compute, [&](Body &x) {
-        return where(x.getIndex(self.getRank()) <=
-                         x.getIndex(self.getRank() - 1),
-                     x[0], x[1]);
-      });
-  Tensor result = builder.squeeze(
-      buildLogSumExp(builder, prefixes, self.getRank(), compute),
-      self.getRank());
-  return builder.convert(builder.transpose(result, dim, self.getRank() - 1),
-                         call.dtype);
-}
-
-/// Combines each element with the one before it.
-Tensor mapNeighbors(TensorBuilder &builder, const Tensor &self, int64_t dim,
-                    DType dtype, TensorBuilder::Formula formula) {
-  Expr zero = builder.constant(0), length = max(self.shape[dim] - 1, zero);
-  return builder.map(
-      {builder.slice(self, dim, self.shape[dim] - length, length),
-       builder.slice(self, dim, zero, length)},
-      dtype, dtype, formula);
-}
-
-Datum lowerTrapezoid(TensorBuilder &builder, const Call &call, bool isRunning) {
-  const Tensor &heights = call.getTensor("y");
-  int64_t dim = call.getInt("dim"), fromEnd = heights.getRank() - dim;
-  DType compute = std::max(call.dtype, DType::Float32);
-  Operand widths = call.getOperand("dx");
-  if (call.has("x")) {
-    Tensor places = call.getTensor("x");
-    if (places.getRank() == 1)
-      places = regroup(builder, places, 1, 1,
-                       Shape(fromEnd - 1, builder.constant(1)));
-    while (places.getRank() < heights.getRank())
-      places = builder.unsqueeze(places, 0);
-    if (places.getRank() != heights.getRank())
-      return builder.fail()
-             << "has more dimensions of positions than of values";
-    widths = mapNeighbors(builder, places, dim, compute,
-                          [](Body &x) { return x[0] - x[1]; });
-  }
-  Tensor areas =
-      builder.map({mapNeighbors(builder, heights, dim, compute,
-                                [](Body &x) { return x[0] + x[1]; }),
-                   widths},
-                  compute, compute, [](Body &x) { return x[0] * x[1] * 0.5; });
-  return builder.convert(
-      isRunning ? scan(builder, areas, dim, Kind::addf, Kind::addi)
-                : builder.squeeze(builder.sum(areas, dim, compute), dim),
-      call.dtype);
-}
-
-/// The powers of each element, from 0 up.
-Datum lowerVandermonde(TensorBuilder &builder, const Call &call) {
-  const Tensor &bases = call.getTensor("x");
-  int64_t dim = bases.getRank();
-  Expr count = call.has("N") ? call.getExpr("N")
-               : dim == 0    ? builder.constant(1)
-                             : bases.shape.back();
-  builder.require(ge(count, 0), "a size cannot be negative");
-  Tensor factors = builder.map(
-      {builder.unsqueeze(bases, dim), builder.full(count, 1.0, call.dtype)},
-      call.dtype, call.dtype,
-      [&](Body &x) { return where(x.getIndex(dim) == 0, x[1], x[0]); });
-  return builder.convert(scan(builder, factors, dim, Kind::mulf, Kind::muli),
-                         call.dtype);
-}
-
-Datum lowerDiff(TensorBuilder &builder, const Call &call) {
-  if (call.getInt("n") == 0)
-    return call.getTensor();
-  int64_t dim = call.getInt("dim");
-  SmallVector<Tensor> parts;
-  for (StringRef name : {"prepend", "self", "append"})
-    if (call.has(name))
-      parts.push_back(call.getTensor(name));
-  if (parts.front().getRank() != call.rank)
-    return builder.fail() << "joined tensors must have one rank";
-  Tensor result = builder.concatenate(parts, dim, call.dtype);
-  for (int64_t order = call.getInt("n"); order > 0 && !builder.hasFailed();
-       --order)
-    result = mapNeighbors(builder, result, dim, call.dtype, [&](Body &x) {
-      return call.dtype == DType::Bool ? x[0] ^ x[1] : x[0] - x[1];
-    });
-  return result;
-}
-
 } // namespace
+
+std::optional<Combiner> findCombiner(StringRef name, DType dtype) {
+  using Kind = CombiningKind;
+  auto choose = [&](Kind forFloats, Kind forSigned, Kind forUnsigned,
+                    Kind forBools) {
+    if (dtype == DType::Bool)
+      return forBools;
+    return isFloat(dtype)      ? forFloats
+           : isUnsigned(dtype) ? forUnsigned
+                               : forSigned;
+  };
+  return llvm::StringSwitch<std::optional<Combiner>>(name)
+      .Case("", Combiner{Kind::assign, 0})
+      .Cases({"add", "sum", "mean"},
+             Combiner{choose(Kind::addf, Kind::addi, Kind::addi, Kind::ori), 0})
+      .Cases(
+          {"multiply", "prod"},
+          Combiner{choose(Kind::mulf, Kind::muli, Kind::muli, Kind::andi), 1})
+      .Case("amax",
+            Combiner{choose(Kind::maximumf, Kind::maxs, Kind::maxu, Kind::ori),
+                     getWorst(dtype, /*isMax=*/true)})
+      .Case("amin",
+            Combiner{choose(Kind::minimumf, Kind::mins, Kind::minu, Kind::andi),
+                     getWorst(dtype, /*isMax=*/false)})
+      .Default(std::nullopt);
+}
+
+Tensor getConverted(TensorBuilder &builder, const Call &call) {
+  return call.has("dtype") ? builder.convert(call.getTensor(), call.dtype)
+                           : call.getTensor();
+}
+
+void requireElements(TensorBuilder &builder, const Tensor &self, Dims dims) {
+  for (int64_t dim : dims)
+    builder.require(ge(self.shape[dim], 1),
+                    "an empty dimension has no extreme");
+}
 
 Tensor finishReduction(TensorBuilder &builder, const Call &call,
                        const Tensor &result, Dims dims) {
@@ -332,7 +232,7 @@ void addReductionOperators(OperatorTable &table) {
   addReduction(table, "sum sum.dim_IntList", &TensorBuilder::sum);
   addReduction(table, "mean mean.dim", &TensorBuilder::mean);
   addReduction(table, "prod prod.dim_int", makeReducer(1, operator*));
-  addReduction(table, "nansum", sumNumbers);
+  table.add("nansum", kSchema, lowerNanSum);
   addReduction(table, "nanmean", averageNumbers);
   addReduction(table, "logsumexp special_logsumexp", buildLogSumExp);
   addReduction(
@@ -344,43 +244,20 @@ void addReductionOperators(OperatorTable &table) {
   table.add("any any.dim any.dims", kSchema, with(lowerTruth, /*isAll=*/false));
   table.add("all all.dim all.dims", kSchema, with(lowerTruth, /*isAll=*/true));
   table.add("isin.Tensor_Tensor isin.Tensor_Scalar isin.Scalar_Tensor",
-            "Tensor? elements, Scalar? element, Tensor? test_elements, Scalar? "
-            "test_element, "
-            "Any assume_unique, bool invert=false",
+            "Tensor? elements, Scalar? element, Tensor? test_elements, "
+            "Scalar? test_element, Any assume_unique, bool invert=false",
             lowerIsIn);
   table.add("aminmax", kSchema, lowerBothExtremes);
   for (bool isMax : {false, true}) {
     constexpr StringLiteral kOneDim =
         "Tensor self, Dim? dim, bool keepdim=false";
     addReduction(table, isMax ? "max amax" : "min amin", makeExtreme(isMax));
-    table.add(isMax ? "max.dim" : "min.dim", kOneDim,
-              [=](TensorBuilder &builder, const Call &call) {
-                return findExtreme(builder, call, isMax);
-              });
+    table.add(isMax ? "max.dim" : "min.dim", kOneDim, with(findExtreme, isMax));
     table.add(isMax ? "argmax" : "argmin", kOneDim,
               [=](TensorBuilder &builder, const Call &call) {
                 return findExtreme(builder, call, isMax).back();
               });
   }
-
-  constexpr StringLiteral kAlong = "Tensor self, Dim dim";
-  table.add("cumsum", kAlong, with(lowerScan, Kind::addf, Kind::addi));
-  table.add("cumprod", kAlong, with(lowerScan, Kind::mulf, Kind::muli));
-  table.add("cummax", kAlong,
-            with(lowerRunningExtreme, Kind::maximumf, Kind::maxs));
-  table.add("cummin", kAlong,
-            with(lowerRunningExtreme, Kind::minimumf, Kind::mins));
-  table.add("logcumsumexp _logcumsumexp", kAlong, lowerLogCumSumExp);
-  table.add("linalg_vander", "Tensor x, SymInt? N", lowerVandermonde);
-  constexpr StringLiteral kTrapezoid =
-      "Tensor y, Tensor? x, Scalar dx=1, Dim dim=-1";
-  table.add("trapezoid.x trapezoid.dx trapz.x trapz.dx", kTrapezoid,
-            with(lowerTrapezoid, /*isRunning=*/false));
-  table.add("cumulative_trapezoid.x cumulative_trapezoid.dx", kTrapezoid,
-            with(lowerTrapezoid, /*isRunning=*/true));
-  table.add("diff",
-            "Tensor self, int n=1, Dim dim=-1, Tensor? prepend, Tensor? append",
-            lowerDiff);
 }
 
 } // namespace symshape

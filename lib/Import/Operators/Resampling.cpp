@@ -51,7 +51,9 @@ struct Resizer {
   }
   Number getScale(Point &point, DType dtype) const;
   Number read(Point &point, Number at) const;
-  Tensor pickNearest() const;
+  /// Where `isSmallImage`, a factor that rounds to a scale of 1 or 2 is
+  /// ignored.
+  Tensor pickNearest(Expr isSmallImage) const;
   Tensor interpolate() const;
   Tensor antialias() const;
 };
@@ -67,23 +69,29 @@ Number Resizer::getScale(Point &point, DType dtype) const {
 
 Number Resizer::read(Point &point, Number at) const {
   auto position =
-      llvm::map_to_vector(ArrayRef(point.index).take_front(self.getRank()),
-                          [&](Expr loop) { return point.get(loop); });
+      point.getAll(ArrayRef(point.index).take_front(self.getRank()));
   position[dim] = toPosition(at, point.get(getSize()));
   return point.body.extract(self, position);
 }
 
-Tensor Resizer::pickNearest() const {
+Tensor Resizer::pickNearest(Expr isSmallImage) const {
   // These scales are exact, and repetition is a view.
   for (int64_t times : {1, 2, 4, 8})
     if ((factor == 0 || factor == static_cast<double>(times)) &&
         builder.proves(eq(length, getSize() * times)))
       return repeatEach(builder, self, dim, builder.constant(times));
   DType compute = std::max(self.dtype, DType::Float32);
+  Expr isWhole = builder.simplify(
+      logicalAnd(isSmallImage,
+                 logicalOr(eq(length, getSize()), eq(length, getSize() * 2))));
   return tabulate(builder, getShape(), self.dtype, [&](Point &point) {
-    Number at = point.get(point.index[dim], compute);
-    return read(point, (filter == Filter::Nearest ? at : at + 0.5) *
-                           getScale(point, compute));
+    Number at = point.get(point.index[dim], compute),
+           scale = getScale(point, compute);
+    if (factor > 0 && !isWhole.isFalse())
+      scale = where(point.get(isWhole, DType::Bool),
+                    point.get(getSize(), compute) / point.get(length, compute),
+                    scale);
+    return read(point, (filter == Filter::Nearest ? at : at + 0.5) * scale);
   });
 }
 
@@ -167,6 +175,11 @@ Datum lowerResize(TensorBuilder &builder, const Call &call, Filter filter,
       factor = call.getReal(name);
   }
 
+  // Eager PyTorch has another kernel for these, which picks other elements.
+  constexpr int64_t kSmallImage = 128;
+  Expr isSmallImage = filter == Filter::Nearest && numDims == 2
+                          ? le(lengths[0] + lengths[1], kSmallImage)
+                          : builder.context.getBool(false);
   for (size_t resized : llvm::reverse(llvm::seq(numDims))) {
     Resizer resizer{builder,
                     result,
@@ -179,7 +192,7 @@ Datum lowerResize(TensorBuilder &builder, const Call &call, Filter filter,
                     "an image cannot be empty");
     if (builder.hasFailed())
       return {};
-    result = filter < Filter::Linear ? resizer.pickNearest()
+    result = filter < Filter::Linear ? resizer.pickNearest(isSmallImage)
              : antialiases           ? resizer.antialias()
                                      : resizer.interpolate();
   }
@@ -190,10 +203,10 @@ void addResize(OperatorTable &table, StringRef targets, Filter filter,
                bool antialiases = false) {
   for (StringRef target : llvm::split(targets, ' '))
     table.add((target + " " + target + ".vec").str(),
-              "Tensor? self, Tensor? input, SymInt[] output_size, bool "
-              "align_corners=false, "
-              "float[] scale_factors, float scales=0, float scales_d=0, float "
-              "scales_h=0, float scales_w=0",
+              "Tensor? self, Tensor? input, SymInt[] output_size, "
+              "bool align_corners=false, float[] scale_factors, "
+              "float scales=0, float scales_d=0, float scales_h=0, "
+              "float scales_w=0",
               [=](TensorBuilder &builder, const Call &call) -> Datum {
                 if (call.has("self") == call.has("input"))
                   return builder.fail() << "needs one image";
@@ -361,8 +374,8 @@ void addResamplingOperators(OperatorTable &table) {
   addResize(table, "_upsample_bicubic2d_aa", Filter::Cubic,
             /*antialiases=*/true);
   table.add("grid_sampler grid_sampler_2d grid_sampler_3d",
-            "Tensor input, Tensor grid, int interpolation_mode, int "
-            "padding_mode, bool align_corners",
+            "Tensor input, Tensor grid, int interpolation_mode, "
+            "int padding_mode, bool align_corners",
             lowerGridSample);
   table.add("affine_grid_generator",
             "Tensor theta, SymInt[] size, bool align_corners", lowerAffineGrid);

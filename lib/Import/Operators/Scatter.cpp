@@ -3,10 +3,6 @@
 #include "Indices.h"
 #include "Operators.h"
 
-#include "symshape/Builder/Algorithms.h"
-
-#include "llvm/ADT/StringSwitch.h"
-
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;
@@ -16,81 +12,26 @@ namespace {
 
 constexpr DType kInt = DType::Int64;
 
-Number checkIndex(Body &body, Number index, Expr size, Negative negative) {
-  index = wrapIndex(body, index, size, negative);
-  return body.check((index >= index.like(0)) & (index < body.get(size)),
-                    "an index must lie within its dimension", index);
-}
-
-Tensor checkIndices(TensorBuilder &builder, const Tensor &indices, Expr size,
-                    Negative negative = Negative::Invalid) {
-  return builder.map(Operand(indices), kInt, kInt, [&](Body &x) {
-    return checkIndex(x, x[0], size, negative);
-  });
-}
-
 /// A vector, repeated so that it runs along `dim` of `shape`.
 Tensor spreadAlong(TensorBuilder &builder, const Tensor &vector, int64_t dim,
                    ArrayRef<Expr> shape) {
-  return builder.generate(shape, vector.dtype,
-                          Access{vector, {builder.getLoop(dim)}},
-                          [](Body &x) { return x[0]; });
-}
-
-Tensor fillLike(TensorBuilder &builder, ArrayRef<Expr> shape,
-                const Operand &value, DType dtype) {
-  const auto *tensor = std::get_if<Tensor>(&value);
-  return tensor ? builder.expand(builder.convert(*tensor, dtype), shape)
-                : builder.full(shape, value, dtype);
-}
-
-/// How PyTorch's name for a reduction combines elements, and from what start.
-struct Reducer {
-  CombiningKind forFloats, forSigned, forUnsigned, forBools;
-  double identity;
-
-  CombiningKind getKind(DType dtype) const {
-    if (dtype == DType::Bool)
-      return forBools;
-    return isFloat(dtype)      ? forFloats
-           : isUnsigned(dtype) ? forUnsigned
-                               : forSigned;
-  }
-};
-
-std::optional<Reducer> findReducer(StringRef name) {
-  using Kind = CombiningKind;
-  return llvm::StringSwitch<std::optional<Reducer>>(name)
-      .Case("",
-            Reducer{Kind::assign, Kind::assign, Kind::assign, Kind::assign, 0})
-      .Cases({"add", "sum", "mean"},
-             Reducer{Kind::addf, Kind::addi, Kind::addi, Kind::ori, 0})
-      .Cases({"multiply", "prod"},
-             Reducer{Kind::mulf, Kind::muli, Kind::muli, Kind::andi, 1})
-      .Case("amax", Reducer{Kind::maximumf, Kind::maxs, Kind::maxu, Kind::ori,
-                            -INFINITY})
-      .Case("amin", Reducer{Kind::minimumf, Kind::mins, Kind::minu, Kind::andi,
-                            INFINITY})
-      .Default(std::nullopt);
+  return builder.copy(shape, {vector, {builder.getLoop(dim)}});
 }
 
 /// The indices have been checked, and have the updates' shape.
 Tensor scatterBy(TensorBuilder &builder, StringRef reduction, Tensor dest,
                  const Tensor &indices, const Tensor &updates, int64_t dim,
                  bool includesSelf = true) {
-  std::optional<Reducer> reducer = findReducer(reduction);
-  if (!reducer) {
+  DType dtype = dest.dtype;
+  std::optional<Combiner> combiner = findCombiner(reduction, dtype);
+  if (!combiner) {
     builder.fail() << "the reduction '" << reduction << "' is not supported";
     return dest;
   }
-  DType dtype = dest.dtype;
-  if (!includesSelf) {
-    double identity =
-        dtype == DType::Bool ? reducer->identity > 0 : reducer->identity;
+  if (!includesSelf)
     dest = scatter(builder, CombiningKind::assign, dest, indices,
-                   builder.full(updates.shape, identity, dtype), dim);
-  }
-  dest = scatter(builder, reducer->getKind(dtype), dest, indices, updates, dim);
+                   builder.full(updates.shape, combiner->identity, dtype), dim);
+  dest = scatter(builder, combiner->kind, dest, indices, updates, dim);
   if (reduction != "mean")
     return dest;
   Tensor counts =
@@ -132,7 +73,7 @@ Datum lowerScatter(TensorBuilder &builder, const Call &call) {
   }
   return scatterBy(builder, getReduction(call), self,
                    checkIndices(builder, index, self.shape[dim]),
-                   fillLike(builder, index.shape, source, self.dtype), dim,
+                   builder.full(index.shape, source, self.dtype), dim,
                    includesSelf(call));
 }
 
@@ -147,7 +88,7 @@ Datum lowerIndexUpdate(TensorBuilder &builder, const Call &call) {
   Shape shape = self.shape;
   shape[dim] = index.shape.front();
   Tensor updates =
-      fills ? fillLike(builder, shape, call.getOperand("value"), self.dtype)
+      fills ? builder.full(shape, call.getOperand("value"), self.dtype)
             : call.getTensor("source");
   if (updates.getRank() != self.getRank())
     updates = builder.reshape(updates, shape);
@@ -170,10 +111,7 @@ Datum buildIndexPut(TensorBuilder &builder, const Tensor &self,
       indices.size() == 1 ? indices.front().getIf<Tensor>() : nullptr;
   if (mask && isUnsigned(mask->dtype) && mask->getRank() <= self.getRank() &&
       builder.context.getProduct(values.shape).is(1)) {
-    for (auto [size, indexed] : llvm::zip(mask->shape, self.shape))
-      builder.require(
-          eq(size, indexed),
-          "a mask must have the sizes of the dimensions that it indexes");
+    requireMaskFits(builder, *mask, self.shape);
     Access inputs[] = {builder.broadcastTo(self, self.shape),
                        builder.broadcastTo(*mask, mask->shape),
                        {builder.reshape(values, {}), {}}};
@@ -262,16 +200,15 @@ Datum lowerBincount(TensorBuilder &builder, const Call &call) {
   builder.require(logicalAnd(ge(last, -1), lt(last, kSizeLimit - 1)),
                   "a tensor must have fewer than 2^48 elements");
   Expr size = max(last + 1, call.getExpr("minlength"));
-  Tensor weights = fillLike(
-      builder, self.shape,
-      call.has("weights") ? call.getOperand("weights") : 1.0, call.dtype);
+  Tensor weights = builder.full(
+      self.shape, call.has("weights") ? call.getOperand("weights") : 1.0,
+      call.dtype);
   return scatterBy(builder, "add", builder.full(size, 0.0, call.dtype),
                    checkIndices(builder, self, size), weights, 0);
 }
 
-/// Only the first result serves inference.
-/// A negative `padding_idx` counts from the end, or else means that there is
-/// none.
+/// Only the first result serves inference. With `wrapsPadding`, a negative
+/// `padding_idx` counts from the end; without, it means that there is none.
 Datum lowerEmbeddingBag(TensorBuilder &builder, const Call &call,
                         bool wrapsPadding) {
   Tensor indices = builder.convert(call.getTensor("indices"), kInt),
@@ -315,7 +252,7 @@ Datum lowerEmbeddingBag(TensorBuilder &builder, const Call &call,
       builder, mode == Max ? CombiningKind::maximumf : CombiningKind::addf,
       values, starts, ends);
   counts = reduceSegments(builder, CombiningKind::addf, counts, starts, ends);
-  Datum::List results(call.numResults);
+  Datum::List results(std::max<int64_t>(call.numResults, 1));
   results.front() =
       builder.map({values, counts}, compute, call.dtype, [&](Body &x) {
         return where(x[1], mode == Mean ? x[0] / x[1] : x[0], x[1]);
@@ -327,8 +264,8 @@ Datum lowerEmbeddingBag(TensorBuilder &builder, const Call &call,
 
 void addScatterOperators(OperatorTable &table) {
   table.add("scatter.src scatter.reduce scatter_reduce.two",
-            "Tensor self, Dim dim, Tensor index, Tensor src, str? reduce, bool "
-            "include_self=true",
+            "Tensor self, Dim dim, Tensor index, Tensor src, str? reduce, "
+            "bool include_self=true",
             lowerScatter);
   table.add("scatter.value scatter.value_reduce",
             "Tensor self, Dim dim, Tensor index, Scalar value, str? reduce",
@@ -338,12 +275,12 @@ void addScatterOperators(OperatorTable &table) {
       "Tensor self, Dim dim, Tensor index, Tensor src, str reduce=\"add\"",
       lowerScatter);
   table.add("index_copy index_reduce",
-            "Tensor self, Dim dim, Tensor index, Tensor source, str? reduce, "
-            "bool include_self=true",
+            "Tensor self, Dim dim, Tensor index, Tensor source, "
+            "str? reduce, bool include_self=true",
             lowerIndexUpdate);
   table.add("index_add",
-            "Tensor self, Dim dim, Tensor index, Tensor source, Scalar? alpha, "
-            "str reduce=\"add\"",
+            "Tensor self, Dim dim, Tensor index, Tensor source, "
+            "Scalar? alpha, str reduce=\"add\"",
             lowerIndexUpdate);
   table.add("index_fill.int_Scalar index_fill.int_Tensor",
             "Tensor self, Dim dim, Tensor index, Operand value",
@@ -371,19 +308,18 @@ void addScatterOperators(OperatorTable &table) {
             lowerMaskedScatter);
   table.add("bincount", "Tensor self, Tensor? weights, SymInt minlength=0",
             lowerBincount);
-  table.add(
-      "embedding_bag.padding_idx",
-      "Tensor weight, Tensor indices, Tensor offsets, Any scale_grad_by_freq, "
-      "int mode=0, Any sparse, Tensor? per_sample_weights, bool "
-      "include_last_offset=false, int? padding_idx",
-      with(lowerEmbeddingBag, /*wrapsPadding=*/true));
-  table.add(
-      "embedding_bag _embedding_bag "
-      "_embedding_bag_forward_only",
-      "Tensor weight, Tensor indices, Tensor offsets, Any scale_grad_by_freq, "
-      "int mode=0, Any sparse, Tensor? per_sample_weights, bool "
-      "include_last_offset=false, int padding_idx=-1",
-      with(lowerEmbeddingBag, /*wrapsPadding=*/false));
+  table.add("embedding_bag.padding_idx",
+            "Tensor weight, Tensor indices, Tensor offsets, "
+            "Any scale_grad_by_freq, int mode=0, Any sparse, "
+            "Tensor? per_sample_weights, bool include_last_offset=false, "
+            "int? padding_idx",
+            with(lowerEmbeddingBag, /*wrapsPadding=*/true));
+  table.add("embedding_bag _embedding_bag _embedding_bag_forward_only",
+            "Tensor weight, Tensor indices, Tensor offsets, "
+            "Any scale_grad_by_freq, int mode=0, Any sparse, "
+            "Tensor? per_sample_weights, bool include_last_offset=false, "
+            "int padding_idx=-1",
+            with(lowerEmbeddingBag, /*wrapsPadding=*/false));
 }
 
 } // namespace symshape

@@ -2,8 +2,6 @@
 
 #include "Operators.h"
 
-#include "symshape/Builder/Algorithms.h"
-
 using namespace mlir;
 
 namespace symshape {
@@ -145,8 +143,8 @@ void addSortOperators(OperatorTable &table) {
   table.add("median median.dim", "Tensor self, Dim? dim, bool keepdim=false",
             lowerMedian);
   table.add("searchsorted.Tensor searchsorted.Scalar",
-            "Tensor sorted_sequence, Operand self, Any out_int32, bool "
-            "right=false, str? side, Tensor? sorter",
+            "Tensor sorted_sequence, Operand self, Any out_int32, "
+            "bool right=false, str? side, Tensor? sorter",
             lowerSearch);
   table.add("bucketize.Tensor bucketize.Scalar",
             "Operand self, Tensor boundaries, Any out_int32, bool right=false",

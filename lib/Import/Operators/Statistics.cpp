@@ -2,8 +2,6 @@
 
 #include "Operators.h"
 
-#include "symshape/Builder/Algorithms.h"
-
 using namespace mlir;
 
 namespace symshape {
@@ -12,9 +10,7 @@ Tensor buildNorm(TensorBuilder &builder, const Tensor &input, double order,
                  ArrayRef<int64_t> dims, DType dtype) {
   DType compute = getMathType(dtype);
   if (order < 0 || order == INFINITY)
-    for (int64_t dim : dims)
-      builder.require(ge(input.shape[dim], 1),
-                      "an empty dimension has no extreme");
+    requireElements(builder, input, dims);
   if (std::isinf(order))
     return builder.reduce(input, dims, compute, order > 0 ? 0 : INFINITY,
                           [&](Body &x) {
@@ -195,8 +191,8 @@ static Datum lowerHistogram(TensorBuilder &builder, const Call &call) {
 
 void addStatisticsOperators(OperatorTable &table) {
   constexpr StringLiteral kVariance =
-      "Tensor self, Dim[] dim, Scalar? correction, bool unbiased=true, bool "
-      "keepdim=false";
+      "Tensor self, Dim[] dim, Scalar? correction, "
+      "bool unbiased=true, bool keepdim=false";
   table.add(
       "var var.dim var.correction var_mean var_mean.dim var_mean.correction",
       kVariance, with(lowerVariance, /*takesRoot=*/false));

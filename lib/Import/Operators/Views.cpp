@@ -18,8 +18,7 @@ Shape inferSizes(TensorBuilder &builder, Shape sizes, Expr count) {
   Expr *inferred = llvm::find(sizes, builder.constant(-1));
   if (inferred != sizes.end())
     *inferred = builder.constant(1);
-  for (Expr size : sizes)
-    builder.require(ge(size, 0), "a size cannot be negative");
+  builder.requireSizes(sizes);
   Expr others = builder.context.getProduct(sizes);
   if (inferred == sizes.end()) {
     builder.require(eq(others, count), "a view must keep the element count");
@@ -45,10 +44,7 @@ Datum lowerFlatten(TensorBuilder &builder, const Call &call) {
   int64_t first = call.getInt("start_dim"), end = call.getInt("end_dim") + 1;
   if (first >= end)
     return builder.fail() << "the first dimension must not come after the last";
-  const Tensor &self = call.getTensor();
-  return regroup(builder, self, first, end,
-                 {builder.context.getProduct(
-                     ArrayRef(self.shape).slice(first, end - first))});
+  return mergeDims(builder, call.getTensor(), first, end);
 }
 
 Datum lowerSqueeze(TensorBuilder &builder, const Call &call) {
@@ -78,8 +74,7 @@ Datum lowerExpand(TensorBuilder &builder, const Call &call) {
        llvm::zip(llvm::reverse(shape), llvm::reverse(self.shape)))
     if (size.is(-1))
       size = old;
-  for (Expr size : shape)
-    builder.require(ge(size, 0), "a size cannot be negative");
+  builder.requireSizes(shape);
   return builder.expand(self, shape);
 }
 
@@ -93,7 +88,7 @@ Datum lowerRepeat(TensorBuilder &builder, const Call &call,
   sizes.insert(sizes.begin(), repeats.size() - sizes.size(),
                builder.constant(1));
   for (auto [count, size] : llvm::zip_equal(repeats, sizes)) {
-    builder.require(ge(count, 0), "a size cannot be negative");
+    builder.requireSizes(count);
     spread.append({builder.constant(1), size});
     stretched.append({count, size});
     merged.push_back(count * size);
@@ -128,10 +123,8 @@ SmallVector<Tensor> buildGrids(TensorBuilder &builder,
   });
   SmallVector<Tensor> grids;
   for (auto [dim, vector] : llvm::enumerate(vectors))
-    grids.push_back(builder.generate(
-        shape, vector.dtype,
-        Access{builder.flatten(vector), {builder.getLoop(dim)}},
-        [](Body &x) { return x[0]; }));
+    grids.push_back(
+        builder.copy(shape, {builder.flatten(vector), {builder.getLoop(dim)}}));
   return grids;
 }
 
@@ -212,6 +205,13 @@ Tensor regroup(TensorBuilder &builder, const Tensor &self, int64_t first,
   return builder.reshape(self, shape);
 }
 
+Tensor mergeDims(TensorBuilder &builder, const Tensor &self, int64_t first,
+                 int64_t end) {
+  return regroup(builder, self, first, end,
+                 {builder.context.getProduct(
+                     ArrayRef(self.shape).slice(first, end - first))});
+}
+
 Tensor atLeast(TensorBuilder &builder, Tensor self, int64_t rank) {
   while (self.getRank() < rank)
     self = builder.unsqueeze(self, self.getRank() == 2 ? 2 : 0);
@@ -228,7 +228,7 @@ Tensor alignChannels(TensorBuilder &builder, const Tensor &vector,
 
 Tensor repeatEach(TensorBuilder &builder, const Tensor &self, int64_t dim,
                   Expr times) {
-  builder.require(ge(times, 0), "a size cannot be negative");
+  builder.requireSizes(times);
   Shape stretched = self.shape, merged = self.shape;
   stretched.insert(stretched.begin() + dim + 1, times);
   merged[dim] = merged[dim] * times;
@@ -252,8 +252,8 @@ void addViewOperators(OperatorTable &table) {
   for (int64_t rank : {1, 2, 3}) {
     table.addView(llvm::formatv("atleast_{0}d", rank).str(), "Tensor self",
                   with(lowerAtLeast, rank));
-    table.add(llvm::formatv("atleast_{0}d.Sequence", rank).str(),
-              "Tensor[] tensors", with(lowerAtLeast, rank));
+    table.addView(llvm::formatv("atleast_{0}d.Sequence", rank).str(),
+                  "Tensor[] tensors", with(lowerAtLeast, rank));
   }
   table.addView("unflatten.int", "Tensor self, Dim dim, SymInt[] sizes",
                 [](TensorBuilder &builder, const Call &call) {
@@ -276,10 +276,10 @@ void addViewOperators(OperatorTable &table) {
   table.add("repeat", "Tensor self, SymInt[] repeats",
             with(lowerRepeat, "repeats"));
   table.add("tile", "Tensor self, SymInt[] dims", with(lowerRepeat, "dims"));
-  table.add("broadcast_tensors", "Tensor[] tensors", lowerBroadcastAll);
-  table.add("meshgrid meshgrid.indexing",
-            "Tensor[] tensors, str indexing=\"ij\"", lowerMeshgrid);
-  table.add("cartesian_prod", "Tensor[] tensors", lowerCartesianProduct);
+  table.addView("broadcast_tensors", "Tensor[] tensors", lowerBroadcastAll);
+  table.addView("meshgrid meshgrid.indexing",
+                "Tensor[] tensors, str indexing=\"ij\"", lowerMeshgrid);
+  table.addView("cartesian_prod", "Tensor[] tensors", lowerCartesianProduct);
   table.add("repeat_interleave.self_int",
             "Tensor self, SymInt repeats, Dim? dim, Any output_size",
             lowerRepeatInterleave);
