@@ -17,11 +17,8 @@ namespace symshape {
 static constexpr unsigned kMaxCallDepth = 64;
 
 bool SizeAnalysis::isDefinedOutside(Expr expr, Operation *op) const {
-  return llvm::all_of(expr.getSymbols(), [&](Expr symbol) {
-    if (Expr sum = symbol.getAbbreviated())
-      return isDefinedOutside(sum, op);
-    return !op->isAncestor(
-        getOrigin(symbol).value.getParentRegion()->getParentOp());
+  return allOrigins(expr, [&](Value origin) {
+    return !op->isAncestor(origin.getParentRegion()->getParentOp());
   });
 }
 

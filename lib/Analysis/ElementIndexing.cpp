@@ -178,14 +178,10 @@ Element ElementIndexing::getViewedElement(const Element &result) {
   return {source.get(), simplify(index)};
 }
 
-Element
-ElementIndexing::skipViews(Element element,
-                           function_ref<bool(Operation *)> shouldEnter) {
-  while (Operation *op = element.tensor.getDefiningOp()) {
-    if (!getViewedOperand(op) || !shouldEnter(op))
-      break;
+Element ElementIndexing::skipViews(Element element) {
+  Operation *op = element.tensor.getDefiningOp();
+  for (; op && getViewedOperand(op); op = element.tensor.getDefiningOp())
     element = getViewedElement(element);
-  }
   return element;
 }
 

@@ -97,8 +97,7 @@ bool FusionPlanner::separatesColumns(Operation *op) {
   Shape index = indexing.createLoops(indexing.getShape(view));
   if (!getViewedOperand(op) || index.empty())
     return false;
-  Expr offset = indexing.getOffset(
-      indexing.skipViews({view, index}, [](Operation *) { return true; }));
+  Expr offset = indexing.getOffset(indexing.skipViews({view, index}));
   Expr stride =
       index.back().isSymbol() ? getStride(offset, index.back()) : Expr();
   return stride && !stride.is(1);
@@ -116,8 +115,7 @@ bool FusionPlanner::repeatsWork(Value result, const Use &use) {
 /// Whether the inner loop of a contraction can step through a view's memory
 /// without dividing.
 bool FusionPlanner::isStridedInContraction(Value view, const Use &use) {
-  Expr offset = indexing.getOffset(
-      indexing.skipViews({view, *use.index}, [](Operation *) { return true; }));
+  Expr offset = indexing.getOffset(indexing.skipViews({view, *use.index}));
   return use.loops.empty() || !use.loops.back().isSymbol() ||
          getStride(offset, use.loops.back());
 }
@@ -137,6 +135,7 @@ bool FusionPlanner::tryFusingReduction(Value result, const Use &use) {
   return true;
 }
 
+/// Whether the kernels that use the op can compute it; if so, they now do.
 bool FusionPlanner::tryFusing(Operation *op, ArrayRef<Use> uses) {
   // A check must see every element, not only those that a consumer reads.
   if (hasChecks(op) || isAlwaysRoot(op) || op->getNumResults() != 1)
@@ -186,6 +185,7 @@ Use FusionPlanner::startKernel(Operation *root) {
   return {&kernel, kernel.loops, kernel.loops};
 }
 
+/// Records the uses that computing `op` at this use makes of its operands.
 void FusionPlanner::propagate(Operation *op, const Use &use) {
   ++use.kernel->numOps;
   auto record = [&](Value tensor, const Use &next) {
@@ -236,10 +236,8 @@ llvm::SetVector<Operation *> FusionPlanner::run(ArrayRef<Operation *> ops) {
   DenseSet<Operation *> members(ops.begin(), ops.end());
   auto needsMemory = [&](OpOperand &use) {
     Operation *user = use.getOwner();
-    if (auto scatter = dyn_cast<ScatterOp>(user);
-        scatter && use == scatter.getDestMutable())
-      return true;
-    return !members.contains(user) && !members.contains(user->getParentOp());
+    return isScatterDest(use) ||
+           (!members.contains(user) && !members.contains(user->getParentOp()));
   };
 
   SmallVector<Operation *> roots;

@@ -56,6 +56,11 @@ bool isAlwaysRoot(Operation *op) {
   return isa<AttentionOp, ScanOp, ScatterOp, SegmentReduceOp>(op);
 }
 
+bool isScatterDest(OpOperand &use) {
+  auto scatter = dyn_cast<ScatterOp>(use.getOwner());
+  return scatter && use == scatter.getDestMutable();
+}
+
 Value getIteratedTensor(Operation *root) {
   auto scatter = dyn_cast<ScatterOp>(root);
   return scatter ? Value(scatter.getUpdates()) : root->getResult(0);

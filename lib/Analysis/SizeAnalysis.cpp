@@ -150,11 +150,16 @@ static bool isFunctionArgument(Value value) {
          isa<FunctionOpInterface>(argument.getOwner()->getParentOp());
 }
 
-bool SizeAnalysis::isBacked(Expr expr) const {
+bool SizeAnalysis::allOrigins(Expr expr,
+                              function_ref<bool(Value)> holds) const {
   return llvm::all_of(expr.getSymbols(), [&](Expr symbol) {
     Expr sum = symbol.getAbbreviated();
-    return sum ? isBacked(sum) : isFunctionArgument(getOrigin(symbol).value);
+    return sum ? allOrigins(sum, holds) : holds(getOrigin(symbol).value);
   });
+}
+
+bool SizeAnalysis::isBacked(Expr expr) const {
+  return allOrigins(expr, isFunctionArgument);
 }
 
 Expr SizeAnalysis::getHint(Expr expr) {

@@ -70,6 +70,8 @@ Fraction Fraction::operator/(const Fraction &other) const {
                llvm::isPowerOf2_64(magnitude.asInt64().value_or(0)));
 }
 
+/// `isAtRisk` says where the float's error would matter if the fraction were
+/// whole.
 Fraction::Result Fraction::round(Expr value, Expr isAtRisk) const {
   if (error == 0)
     return {value, numerator.getContext().getBool(true)};

@@ -319,7 +319,7 @@ bool Relaxation::addViolatedProducts(int64_t &budget) {
     return addViolatedSquare();
   for (Row &row : violated)
     addRow(std::move(row));
-  return !violated.empty();
+  return true;
 }
 
 } // namespace symshape

@@ -283,6 +283,8 @@ Cases Branch::chooseResidueCases(Expr quotient) const {
   return {};
 }
 
+/// A split that rules out a solution whose products are wrong; none if no more
+/// can be found.
 Cases Branch::chooseNonlinearCases() const {
   const Assignment &point = relaxation.getPoint();
   auto isWrong = [&](Expr polynomial) {

@@ -22,6 +22,7 @@ constexpr int64_t kMinAdjacent = 16;
 /// For tensors that come from a matmul, the dimension that its columns became.
 using Columns = llvm::MapVector<Value, int64_t>;
 
+/// The dimension of the op's result that runs along the columns of a matmul.
 std::optional<int64_t> findColumns(Operation *op, const Columns &known,
                                    SizeAnalysis &sizes) {
   Value result = op->getResult(0);
@@ -34,8 +35,7 @@ std::optional<int64_t> findColumns(Operation *op, const Columns &known,
        indexing.getReads({result, index}, unused)) {
     if (!read.index)
       continue;
-    Element source = indexing.skipViews({read.tensor, *read.index},
-                                        [](Operation *) { return true; });
+    Element source = indexing.skipViews({read.tensor, *read.index});
     const auto *columns = known.find(source.tensor);
     for (int64_t dim : llvm::seq(columns == known.end() ? 0 : type.getRank()))
       if (type.getDimSize(dim) >= kMinAdjacent &&
@@ -117,6 +117,7 @@ Value Relayout::build() {
                  invertPermutationVector(order));
 }
 
+/// Whether the op can compute its result with the dimensions in any order.
 bool hasOwnLayout(Operation *op) {
   if (auto insert = dyn_cast<tensor::InsertSliceOp>(op))
     return insert.getDroppedDims().none();

@@ -48,9 +48,8 @@ LogicalResult expand(AttentionOp op) {
       value);
   Value expanded =
       builder.transpose(builder.convert(result, query.dtype), 1, 2).value;
-  if (expanded.getType() != op.getType())
-    expanded = tensor::CastOp::create(builder.builder, op.getType(), expanded);
-  op.replaceAllUsesWith(expanded);
+  op.replaceAllUsesWith(
+      builder.builder.createOrFold<tensor::CastOp>(op.getType(), expanded));
   op.erase();
   return failure(builder.hasFailed());
 }

@@ -67,8 +67,7 @@ void assumeChecked(RaggedOp op) {
       positions[element] =
           indexing
               .skipViews({read.getTensor(),
-                          sizes.getExprs(getAsOpFoldResult(read.getIndices()))},
-                         [](Operation *) { return true; })
+                          sizes.getExprs(getAsOpFoldResult(read.getIndices()))})
               .index.front();
 
   DominanceInfo dominance(function);
@@ -116,7 +115,6 @@ public:
   LogicalResult run();
 
 private:
-  Expr wrapSize(Value size) { return builder.wrapScalar(size); }
   Ragged get(Value ragged);
   Tensor define(RaggedOp ragged);
   void join(RaggedJoinOp join);
@@ -130,13 +128,13 @@ private:
 Ragged Expander::get(Value ragged) {
   const Definition &definition = definitions.at(ragged);
   Ragged result{builder.wrap(definition.starts), builder.wrap(definition.ends),
-                wrapSize(definition.total)};
+                builder.wrapScalar(definition.total)};
   result.ends.shape = result.starts.shape;
   return result;
 }
 
 Tensor Expander::define(RaggedOp ragged) {
-  Expr total = wrapSize(ragged.getTotal());
+  Expr total = builder.wrapScalar(ragged.getTotal());
   Tensor offsets =
       checkOffsets(builder, builder.wrap(ragged.getOffsets()), total);
   std::optional<Tensor> lengths;
@@ -177,7 +175,8 @@ Tensor Expander::expand() {
           [&](JaggedFromPaddedOp) { return unpadRows(builder, source, rows); })
       .Case([&](JaggedToPaddedOp pad) {
         return padRows(builder, source, rows, pad.getPadding(),
-                       pad.getWidth() ? wrapSize(pad.getWidth()) : Expr());
+                       pad.getWidth() ? builder.wrapScalar(pad.getWidth())
+                                      : Expr());
       })
       .Case([&](JaggedAttentionOp attention) {
         Tensor key = builder.wrap(attention.getKey()),
@@ -210,10 +209,8 @@ LogicalResult Expander::run() {
   if (!tensor::CastOp::areCastCompatible(expanded.getType(), result.getType()))
     return op->emitOpError("gives ")
            << expanded.getType() << ", not " << result.getType();
-  if (expanded.getType() != result.getType())
-    expanded =
-        tensor::CastOp::create(builder.builder, result.getType(), expanded);
-  result.replaceAllUsesWith(expanded);
+  result.replaceAllUsesWith(
+      builder.builder.createOrFold<tensor::CastOp>(result.getType(), expanded));
   return success();
 }
 

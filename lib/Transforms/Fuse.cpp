@@ -20,22 +20,22 @@ namespace symshape {
 
 namespace {
 
-LogicalResult verifyHostOp(Operation &op) {
+LogicalResult verifyHostOp(Operation *op) {
   if (isKernelOp(op))
-    return verifyKernelOp(&op);
+    return verifyKernelOp(op);
   if (isa<SymSizeOp, tensor::DimOp>(op)) {
-    if (isa<tensor::DimOp>(op) && !getConstantIntValue(op.getOperand(1)))
-      return op.emitOpError("must name a constant dimension");
-    if (!isStoredData(op.getOperand(0)))
-      return op.emitOpError("reads the size of an intermediate tensor; run "
-                            "symshape-simplify with overflow-refuses first");
+    if (isa<tensor::DimOp>(op) && !getConstantIntValue(op->getOperand(1)))
+      return op->emitOpError("must name a constant dimension");
+    if (!isStoredData(op->getOperand(0)))
+      return op->emitOpError("reads the size of an intermediate tensor; run "
+                             "symshape-simplify with overflow-refuses first");
     return success();
   }
-  if (!isBarrier(&op) &&
+  if (!isBarrier(op) &&
       !isa<CheckOpInterface, ml_program::GlobalLoadConstOp>(op) &&
-      !isa<arith::ArithDialect, math::MathDialect>(op.getDialect()))
-    return op.emitOpError("is not supported between kernels");
-  return verifyKernelTypes(&op);
+      !isa<arith::ArithDialect, math::MathDialect>(op->getDialect()))
+    return op->emitOpError("is not supported between kernels");
+  return verifyKernelTypes(op);
 }
 
 /// Kernels redo size arithmetic without checking it, and compute offsets even
@@ -63,7 +63,7 @@ void guardLimits(const Segment &segment, SizeAnalysis &sizes) {
     facts.assume(condition);
   };
   for (Operation *op : segment.ops) {
-    if (!isKernelOp(*op))
+    if (!isKernelOp(op))
       continue;
     // A check on the true size would make the host wait for it.
     Expr count = sizes.getElementCount(op->getResult(0));
@@ -136,9 +136,9 @@ FlatSymbolRefAttr Fuser::intern(OwningOpRef<func::FuncOp> kernel) {
 
 void Fuser::launchKernels(const Segment &segment, SizeAnalysis &sizes) {
   const Facts &facts = sizes.getFacts(segment.barrier);
-  auto isFusible = [](Operation *op) { return isKernelOp(*op); };
+
   llvm::SetVector<Operation *> planned =
-      planFusion(llvm::filter_to_vector(segment.ops, isFusible), sizes, facts);
+      planFusion(llvm::filter_to_vector(segment.ops, isKernelOp), sizes, facts);
   roots.insert_range(planned);
   guardLimits(segment, sizes);
 
@@ -174,7 +174,7 @@ LogicalResult Fuser::run(func::FuncOp function) {
   for (const Segment &segment : getSegments(function))
     for (Operation *op :
          llvm::concat<Operation *const>(segment.ops, ArrayRef(segment.barrier)))
-      isSupported &= succeeded(verifyHostOp(*op));
+      isSupported &= succeeded(verifyHostOp(op));
   if (!isSupported)
     return failure();
 
@@ -191,7 +191,7 @@ LogicalResult Fuser::run(func::FuncOp function) {
     Value(result).replaceAllUsesWith(replacement);
   for (const Segment &segment : llvm::reverse(segments))
     for (Operation *op : llvm::reverse(segment.ops))
-      if (isKernelOp(*op))
+      if (isKernelOp(op))
         op->erase();
   eraseDeadOps(function);
   return success();

@@ -35,6 +35,9 @@ bool isDivisorChecked(Operation *division) {
   return check && check.getMessage() == kDivisorReason;
 }
 
+/// Two sets of facts can prove a condition. The analysis knows of branches,
+/// loops and assumptions in kernels, but not of the guards that are added here;
+/// the `facts` that are passed along know of those.
 class CheckInserter {
 public:
   explicit CheckInserter(FunctionOpInterface function) : sizes(function) {}

@@ -38,8 +38,8 @@ SmallVector<Segment> getSegments(func::FuncOp function) {
   return segments;
 }
 
-bool isKernelOp(Operation &op) {
-  return llvm::any_of(op.getResults(), [](Value result) {
+bool isKernelOp(Operation *op) {
+  return llvm::any_of(op->getResults(), [](Value result) {
     return isa<TensorType>(result.getType()) && !isStoredData(result);
   });
 }
@@ -75,8 +75,7 @@ static void readThroughViews(func::FuncOp function) {
     Element source =
         ElementIndexing(sizes, facts)
             .skipViews({read.getTensor(),
-                        sizes.getExprs(getAsOpFoldResult(read.getIndices()))},
-                       [](Operation *) { return true; });
+                        sizes.getExprs(getAsOpFoldResult(read.getIndices()))});
     // That would copy a whole weight.
     if (source.tensor.getDefiningOp<ml_program::GlobalLoadConstOp>())
       continue;
@@ -90,9 +89,11 @@ static void readThroughViews(func::FuncOp function) {
   eraseDeadOps(function);
 }
 
+/// Whether the tensor has a buffer of its own, which can be put where the host
+/// sees it.
 static bool canBeHostVisible(Value tensor) {
   if (Operation *op = tensor.getDefiningOp())
-    return isa<CustomCallOp>(op) || (isKernelOp(*op) && !isa<ScatterOp>(op));
+    return isa<CustomCallOp>(op) || (isKernelOp(op) && !isa<ScatterOp>(op));
   return isa<func::FuncOp>(tensor.getParentBlock()->getParentOp()) &&
          !getArgumentAttr(tensor, kStateAttr);
 }
@@ -100,11 +101,6 @@ static bool canBeHostVisible(Value tensor) {
 //===----------------------------------------------------------------------===//
 // Updates in place
 //===----------------------------------------------------------------------===//
-
-static bool isDest(OpOperand &use) {
-  auto scatter = dyn_cast<ScatterOp>(use.getOwner());
-  return scatter && use == scatter.getDestMutable();
-}
 
 /// The one use that needs the tensor's elements; null if there are more.
 static OpOperand *getOnlyUse(Value tensor) {
@@ -120,8 +116,9 @@ static OpOperand *getOnlyUse(Value tensor) {
 /// What a tensor has become after the scatters that alone use it.
 static Value followUpdates(Value tensor) {
   OpOperand *use = getOnlyUse(tensor);
-  return use && isDest(*use) ? followUpdates(use->getOwner()->getResult(0))
-                             : tensor;
+  return use && isScatterDest(*use)
+             ? followUpdates(use->getOwner()->getResult(0))
+             : tensor;
 }
 
 /// Copies the operand unless its owner may overwrite it.
@@ -157,6 +154,7 @@ static void makeExclusive(OpOperand &operand) {
 // Segments
 //===----------------------------------------------------------------------===//
 
+/// Copies each view and fill into the later segments that use it.
 static void repeatFreeOps(func::FuncOp function) {
   SmallVector<Segment> segments = getSegments(function);
   if (segments.size() == 1)
@@ -168,7 +166,7 @@ static void repeatFreeOps(func::FuncOp function) {
       barrierOf[op] = segment.barrier;
   for (const Segment &segment : llvm::reverse(segments)) {
     for (Operation *op : llvm::reverse(segment.ops)) {
-      if (!isKernelOp(*op) || op->getNumResults() != 1 || !isFreeToRepeat(op))
+      if (!isKernelOp(op) || op->getNumResults() != 1 || !isFreeToRepeat(op))
         continue;
       DenseMap<Operation *, Operation *> copies;
       for (OpOperand &use : llvm::make_early_inc_range(op->getUses())) {

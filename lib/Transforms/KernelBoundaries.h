@@ -17,7 +17,7 @@ struct Segment {
 llvm::SmallVector<Segment> getSegments(mlir::func::FuncOp function);
 
 /// Whether the op makes a tensor that only a kernel can compute.
-bool isKernelOp(mlir::Operation &op);
+bool isKernelOp(mlir::Operation *op);
 
 /// Adds and moves ops so that
 ///

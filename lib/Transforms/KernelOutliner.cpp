@@ -89,6 +89,8 @@ void KernelOutliner::collect(Operation *op) {
   ops.insert(op);
 }
 
+/// Assumes the symbols' ranges, the relations among them, and that each tensor
+/// has its shape.
 void KernelOutliner::restateFacts(OpBuilder &builder, Location loc,
                                   ExprBuilder &exprs) {
   auto assume = [&](Value condition) {

@@ -92,7 +92,6 @@ std::optional<Projection> matchProjection(Operation *op) {
 }
 
 bool doAlike(linalg::GenericOp lhs, linalg::GenericOp rhs) {
-
   return lhs.getIndexingMaps() == rhs.getIndexingMaps() &&
          OperationEquivalence::isRegionEquivalentTo(
              &lhs.getRegion(), &rhs.getRegion(),
@@ -175,9 +174,8 @@ void merge(ArrayRef<Projection> group, SizeAnalysis &sizes) {
     extents.back() = builder.getIndexAttr(columns);
     Value part = tensor::ExtractSliceOp::create(builder, merged, offsets,
                                                 extents, strides);
-    if (part.getType() != each.getResult().getType())
-      part = tensor::CastOp::create(builder, each.getResult().getType(), part);
-    each.getResult().replaceAllUsesWith(part);
+    each.getResult().replaceAllUsesWith(
+        builder.createOrFold<tensor::CastOp>(each.getResult().getType(), part));
   }
 }
 

@@ -30,7 +30,7 @@ bool dividesBySize(Expr expr) {
       return true;
   bool found = false;
   (void)expr.mapChildren([&](Expr child) {
-    found |= child != expr && dividesBySize(child);
+    found |= dividesBySize(child);
     return child;
   });
   return found;

@@ -4,7 +4,6 @@
 
 #include "symshape/Analysis/OpClasses.h"
 #include "symshape/Analysis/RegisterTile.h"
-
 #include "symshape/Transforms/Passes.h"
 
 using namespace mlir;
@@ -26,8 +25,7 @@ Source findSource(const Contraction &contraction, ElementIndexing &indexing) {
   if (!column.isSymbol())
     return {false, true};
   Element source =
-      indexing.skipViews(indexing.getOperandElement(*contraction.rhs, loops),
-                         [](Operation *) { return true; });
+      indexing.skipViews(indexing.getOperandElement(*contraction.rhs, loops));
   Expr stride = getStride(indexing.getOffset(source), column);
   return {isWeight(source.tensor), stride && stride.is(1)};
 }

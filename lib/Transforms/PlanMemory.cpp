@@ -5,7 +5,6 @@
 
 #include "symshape/Analysis/OpClasses.h"
 #include "symshape/Analysis/SizeAnalysis.h"
-
 #include "symshape/Transforms/Passes.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -228,7 +227,7 @@ void MemoryPlanner::run() {
 /// Checks that tensors are made only as `symshape-fuse` leaves them.
 LogicalResult verifyFused(func::FuncOp function) {
   auto verify = [](Operation *op) -> WalkResult {
-    if (isKernelOp(*op) && !isa<DispatchOp, tensor::EmptyOp>(op))
+    if (isKernelOp(op) && !isa<DispatchOp, tensor::EmptyOp>(op))
       return op->emitOpError("has no place in memory; run symshape-fuse first");
     return WalkResult::advance();
   };

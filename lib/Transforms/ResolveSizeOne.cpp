@@ -82,7 +82,6 @@ void resolve(IsContiguousOp op, SizeAnalysis &sizes, Decider decider) {
 /// Passes a rank that has become known on to the ops that use the tensor.
 void propagateRank(Value ranked) {
   auto type = cast<RankedTensorType>(ranked.getType());
-
   for (Operation *user :
        llvm::SetVector<Operation *>(llvm::from_range, ranked.getUsers())) {
     OpBuilder builder(user);
@@ -121,8 +120,8 @@ void replaceSqueeze(SqueezeOp op, bool drops) {
     (void)foldDynamicIndexList(shape);
     result = ViewOp::create(builder, result, shape);
   }
-  if (op.getType().hasRank() && op.getType() != result.getType())
-    result = tensor::CastOp::create(builder, op.getType(), result);
+  if (op.getType().hasRank())
+    result = builder.createOrFold<tensor::CastOp>(op.getType(), result);
   op.replaceAllUsesWith(result);
   op.erase();
   propagateRank(result);

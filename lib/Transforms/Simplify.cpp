@@ -9,7 +9,6 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Shape/IR/Shape.h"
-#include "mlir/IR/Iterators.h"
 #include "llvm/ADT/ScopedHashTable.h"
 #include "llvm/Support/InterleavedRange.h"
 
@@ -123,6 +122,7 @@ bool Simplifier::isOpaque(Value value) {
   return symbols.size() == 1 && sizes.getOrigin(symbols.front()).value == value;
 }
 
+/// The cost of the op, and of those that only it keeps alive.
 unsigned Simplifier::getReplacedCost(OpResult result) {
   Operation *op = result.getOwner();
   if (op->hasTrait<OpTrait::ConstantLike>() || isOpaque(result))
@@ -135,6 +135,7 @@ unsigned Simplifier::getReplacedCost(OpResult result) {
   return cost;
 }
 
+/// Whether computing `expr` anew is better than keeping the op.
 bool Simplifier::shouldRebuild(OpResult result, Expr expr) {
   Operation *op = result.getOwner();
   if (expr.getSymbols().empty())

@@ -85,8 +85,7 @@ std::optional<Convolution> matchConvolution(linalg::GenericOp op,
 
   Shape loops = indexing.createLoops(indexing.getLoopExtents(op));
   auto findSource = [&](OpOperand *operand) {
-    return indexing.skipViews(indexing.getOperandElement(*operand, loops),
-                              [](Operation *) { return true; });
+    return indexing.skipViews(indexing.getOperandElement(*operand, loops));
   };
   Expr stride = getStride(indexing.getOffset(findSource(contraction->lhs)),
                           loops[found.channel]);

@@ -73,9 +73,8 @@ public:
                             llvm::ArrayRef<Expr> loops);
   /// The element that a view op's result element is a copy of.
   Element getViewedElement(const Element &result);
-  /// Looks through view ops for as long as `shouldEnter` allows.
-  Element skipViews(Element element,
-                    llvm::function_ref<bool(mlir::Operation *)> shouldEnter);
+  /// The element that this one is a copy of, past all view ops.
+  Element skipViews(Element element);
   Insertion getInsertion(mlir::tensor::InsertSliceOp op,
                          llvm::ArrayRef<Expr> index);
 

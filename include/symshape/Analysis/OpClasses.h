@@ -26,6 +26,9 @@ bool isBarrier(mlir::Operation *op);
 /// Whether the op has loops of its own kind, so that no consumer can fuse it.
 bool isAlwaysRoot(mlir::Operation *op);
 
+/// Whether the use is the tensor that a scatter updates in place.
+bool isScatterDest(mlir::OpOperand &use);
+
 /// The tensor whose elements a kernel with this root loops over.
 mlir::Value getIteratedTensor(mlir::Operation *root);
 

@@ -59,6 +59,8 @@ public:
   /// Null for a symbol that was not made by the analysis.
   Origin getOrigin(Expr symbol) const { return origins.lookup(symbol); }
 
+  /// Whether `holds` for each value that the symbols in `expr` stand for.
+  bool allOrigins(Expr expr, llvm::function_ref<bool(mlir::Value)> holds) const;
   /// Whether all symbols are read from a function's arguments, and none from
   /// data.
   bool isBacked(Expr expr) const;

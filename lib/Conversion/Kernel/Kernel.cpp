@@ -119,8 +119,7 @@ bool Kernel::loadsSizes() {
 }
 
 std::optional<Element> Kernel::findInMemory(const Element &element) {
-  Element source =
-      indexing.skipViews(element, [](Operation *) { return true; });
+  Element source = indexing.skipViews(element);
   if (!isa<BlockArgument>(source.tensor))
     return std::nullopt;
   return source;
