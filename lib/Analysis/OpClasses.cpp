@@ -21,10 +21,13 @@ bool isReshape(Operation *op) {
 
 OpOperand *getViewedOperand(Operation *op) {
   if (isReshape(op) || isa<tensor::ExtractSliceOp, BroadcastOp>(op))
-    return &op->getOpOperand(0);
+    return isa<RankedTensorType>(op->getOperand(0).getType())
+               ? &op->getOpOperand(0)
+               : nullptr;
   auto generic = dyn_cast<linalg::GenericOp>(op);
   if (!generic || isReduction(op) || op->getNumResults() != 1 ||
-      !llvm::hasSingleElement(*generic.getBody()))
+      !llvm::hasSingleElement(*generic.getBody()) ||
+      !isIndexedByParallelLoops(generic))
     return nullptr;
   auto copied = dyn_cast<BlockArgument>(
       generic.getBody()->getTerminator()->getOperand(0));
@@ -84,6 +87,19 @@ bool isFreeToRepeat(Operation *op) {
 bool isReduction(Operation *op) {
   auto generic = dyn_cast<linalg::GenericOp>(op);
   return generic && generic.getNumReductionLoops() != 0;
+}
+
+bool isIndexedByParallelLoops(linalg::GenericOp op) {
+  SmallVector<unsigned> parallel;
+  op.getParallelDims(parallel);
+  return llvm::all_of(op.getDpsInitsMutable(), [&](OpOperand &init) {
+    AffineMap map = op.getMatchingIndexingMap(&init);
+    return map.isProjectedPermutation() &&
+           map.getNumResults() == parallel.size() &&
+           llvm::all_of(parallel, [&](unsigned loop) {
+             return map.isFunctionOfDim(loop);
+           });
+  });
 }
 
 bool isIntegerDivision(Operation *op) {
@@ -153,7 +169,7 @@ std::optional<Contraction> matchContraction(Operation *op) {
   auto type = cast<ShapedType>(op->getResult(0).getType());
   AffineMap output = generic.getIndexingMapsArray().back();
   if (type.getRank() == 0 || type.getShape().back() == 1 ||
-      !output.isProjectedPermutation())
+      !isIndexedByParallelLoops(generic))
     return std::nullopt;
 
   auto uses = [&](OpOperand *operand, unsigned loop) {
@@ -206,12 +222,8 @@ LogicalResult verifyKernelTypes(Operation *op) {
 }
 
 static LogicalResult verifyGeneric(linalg::GenericOp op) {
-  for (OpOperand &init : op.getDpsInitsMutable()) {
-    AffineMap map = op.getMatchingIndexingMap(&init);
-    if (!map.isProjectedPermutation() ||
-        map.getNumResults() != op.getNumParallelLoops())
-      return op.emitOpError("must index each result by its parallel loops");
-  }
+  if (!isIndexedByParallelLoops(op))
+    return op.emitOpError("must index each result by its parallel loops");
   for (Operation &nested : op.getBody()->without_terminator()) {
     bool isScalarArithmetic =
         isa<arith::ArithDialect, math::MathDialect>(nested.getDialect());

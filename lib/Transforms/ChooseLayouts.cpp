@@ -123,9 +123,7 @@ bool hasOwnLayout(Operation *op) {
     return insert.getDroppedDims().none();
   auto generic = dyn_cast<linalg::GenericOp>(op);
   return generic && op->getNumResults() == 1 && !getViewedOperand(op) &&
-         generic.getIndexingMapsArray().back().isProjectedPermutation() &&
-         generic.getRank(generic.getDpsInitOperand(0)) ==
-             generic.getNumParallelLoops();
+         isIndexedByParallelLoops(generic);
 }
 
 struct ChooseLayoutsPass : impl::ChooseLayoutsPassBase<ChooseLayoutsPass> {

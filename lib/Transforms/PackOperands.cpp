@@ -39,7 +39,7 @@ std::optional<Contraction> matchDepthwise(linalg::GenericOp op) {
   OpOperand *filters = op.getDpsInputOperand(1);
   AffineMap map = op.getMatchingIndexingMap(filters);
   AffineMap output = op.getIndexingMapsArray().back();
-  if (!map.isProjectedPermutation() || !output.isProjectedPermutation() ||
+  if (!map.isProjectedPermutation() || !isIndexedByParallelLoops(op) ||
       output.getNumResults() == 0)
     return std::nullopt;
   unsigned column = output.getDimPosition(output.getNumResults() - 1);

@@ -48,3 +48,17 @@ func.func @branches() {
 ^next:
   return
 }
+
+// -----
+
+func.func @reduces_along_the_result(%x: tensor<3x4xf32>, %y: tensor<4xf32>) {
+  // expected-error @below {{must index each result by its parallel loops}}
+  %sums = linalg.generic {indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (j)>],
+                          iterator_types = ["parallel", "reduction"]}
+      ins(%x : tensor<3x4xf32>) outs(%y : tensor<4xf32>) {
+  ^bb0(%e: f32, %out: f32):
+    %sum = arith.addf %e, %out : f32
+    linalg.yield %sum : f32
+  } -> tensor<4xf32>
+  return
+}

@@ -77,3 +77,17 @@ func.func @rebuilding_could_overflow(%a: index, %b: index) -> index {
   %next = affine.apply affine_map<(i) -> (i + 12)>(%picked)
   return %next : index
 }
+
+// The odd elements come from the destination.
+// CHECK-LABEL: func @partial_copy
+// CHECK: %[[MIXED:.*]] = linalg.generic
+// CHECK: return %[[MIXED]]
+#even = affine_map<(i) -> (2 * i)>
+func.func @partial_copy(%x: tensor<8xf32>, %loop: tensor<4xf32>, %y: tensor<8xf32>) -> tensor<8xf32> {
+  %mixed = linalg.generic {indexing_maps = [#even, affine_map<(i) -> (i)>, #even], iterator_types = ["parallel"]}
+      ins(%x, %loop : tensor<8xf32>, tensor<4xf32>) outs(%y : tensor<8xf32>) {
+  ^bb0(%in: f32, %unused: f32, %out: f32):
+    linalg.yield %in : f32
+  } -> tensor<8xf32>
+  return %mixed : tensor<8xf32>
+}

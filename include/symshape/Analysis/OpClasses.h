@@ -37,6 +37,10 @@ bool isFreeToRepeat(mlir::Operation *op);
 
 bool isReduction(mlir::Operation *op);
 
+/// Whether each result is indexed by exactly the parallel loops, in some order.
+/// Only then does one run of the other loops give each of its elements.
+bool isIndexedByParallelLoops(mlir::linalg::GenericOp op);
+
 /// Whether the op traps, or is undefined, when its second operand is 0.
 bool isIntegerDivision(mlir::Operation *op);
 
