@@ -60,7 +60,7 @@ std::optional<Shape> SizeAnalysis::inferShape(OpResult result) {
         return fromDynamicSizes(op.getDynamicExtents());
       })
       .Case<tensor::ExpandShapeOp, memref::ExpandShapeOp>(
-          [&](auto op) { return fromDynamicSizes(op.getOutputShape()); })
+          [&](auto op) { return getExprs(op.getMixedOutputShape()); })
       .Case<tensor::CollapseShapeOp, memref::CollapseShapeOp>([&](auto op) {
         Shape source = getShape(op.getSrc());
         return llvm::map_to_vector(

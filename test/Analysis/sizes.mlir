@@ -24,3 +24,12 @@ func.func @wrapping(%a: index, %b: index) {
   %exact = arith.addi %a, %b overflow<nsw> : index
   return
 }
+
+// A size may be static in only one of the op and its type.
+func.func @expansions(%x: tensor<?xf32>, %rows: index, %columns: index) {
+  // expected-remark @below {{[4, arg2]}}
+  %a = tensor.expand_shape %x [[0, 1]] output_shape [4, %columns] : tensor<?xf32> into tensor<?x?xf32>
+  // expected-remark @below {{[4, arg2]}}
+  %b = tensor.expand_shape %x [[0, 1]] output_shape [%rows, %columns] : tensor<?xf32> into tensor<4x?xf32>
+  return
+}
