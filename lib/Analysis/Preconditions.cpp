@@ -6,6 +6,8 @@
 
 #include "llvm/ADT/TypeSwitch.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
 using namespace mlir;
 
 namespace symshape {
@@ -25,6 +27,7 @@ public:
 private:
   void listLinalg(linalg::LinalgOp op);
   void listView(ViewOp op);
+  void listLoop(scf::ForOp op);
   void listSlice(OffsetSizeAndStrideOpInterface op, Value whole);
   void requireValidSizes(Value tensor);
   void requireSameSizes(ArrayRef<Expr> lhs, ArrayRef<Expr> rhs,
@@ -133,10 +136,34 @@ void PreconditionLister::listSlice(OffsetSizeAndStrideOpInterface op,
   }
 }
 
+/// The analysis bounds the induction variable, and so it must only ever grow.
+void PreconditionLister::listLoop(scf::ForOp op) {
+  Type type = op.getStep().getType();
+  if (!SizeAnalysis::hasExpr(op.getStep()) || type.isInteger(1) ||
+      op.getUnsignedCmp())
+    return;
+  Expr first = sizes.getExpr(op.getLowerBound()),
+       end = sizes.getExpr(op.getUpperBound()),
+       step = sizes.getExpr(op.getStep());
+  require(ge(step, 1), "a loop's step must be positive");
+  Expr greatest = context.getConstant(*SizeAnalysis::getLimits(type).upper);
+  require(logicalOr(ge(first, end), le(end + mod(first - end, step), greatest)),
+          "a loop's counter must not overflow");
+}
+
 void PreconditionLister::list(Operation *op) {
   TypeSwitch<Operation *>(op)
       .Case([&](linalg::LinalgOp linalgOp) { listLinalg(linalgOp); })
       .Case([&](ViewOp view) { listView(view); })
+      .Case([&](scf::ForOp loop) { listLoop(loop); })
+      .Case([&](tensor::DimOp size) {
+        if (!SizeAnalysis::isRanked(size.getSource()))
+          return;
+        Expr dim = sizes.getExpr(Value(size.getIndex()));
+        require(logicalAnd(ge(dim, 0),
+                           lt(dim, size.getSource().getType().getRank())),
+                "a dimension must lie within the rank");
+      })
       .Case([&](BroadcastOp broadcast) {
         requireValidSizes(broadcast);
         for (auto [from, to] :
@@ -201,6 +228,10 @@ void PreconditionLister::list(Operation *op) {
       .Case([&](tensor::ReshapeOp reshape) {
         if (!SizeAnalysis::isRanked(reshape.getSource()) ||
             !SizeAnalysis::isRanked(reshape))
+          return;
+        // Sizes that are read from data have no value before the op.
+        if (!reshape.getType().hasStaticShape() &&
+            !sizes.getExtents(reshape.getShape()))
           return;
         requireValidSizes(reshape);
         require(eq(sizes.getElementCount(reshape),

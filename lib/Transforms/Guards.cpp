@@ -15,6 +15,11 @@ void buildGuard(OpBuilder &builder, Location loc, SizeAnalysis &sizes,
                     reason);
 }
 
+bool isSureToRun(Operation *op) {
+  return isa<FunctionOpInterface>(op->getParentOp()) &&
+         op->getBlock()->isEntryBlock();
+}
+
 SmallVector<CheckOpInterface> getEntryChecks(func::FuncOp function,
                                              SizeAnalysis &sizes) {
   return llvm::filter_to_vector(

@@ -13,6 +13,9 @@ namespace symshape {
 void buildGuard(mlir::OpBuilder &builder, mlir::Location loc,
                 SizeAnalysis &sizes, Expr condition, const llvm::Twine &reason);
 
+/// Whether no branch or loop lies between the op and its function's entry.
+bool isSureToRun(mlir::Operation *op);
+
 /// The guards and asserts that every call runs, and that depend only on the
 /// arguments' sizes.
 llvm::SmallVector<CheckOpInterface> getEntryChecks(mlir::func::FuncOp function,

@@ -1,5 +1,7 @@
 //===- InsertChecks.cpp - Checks what tensor ops leave undefined ----------===//
 
+#include "Guards.h"
+
 #include "symshape/Analysis/OpClasses.h"
 #include "symshape/Analysis/Preconditions.h"
 #include "symshape/Transforms/Passes.h"
@@ -51,6 +53,7 @@ private:
   void require(Operation *op, Facts &facts, Expr condition, const Twine &reason,
                OpOperand *protectedOperand = nullptr);
   void checkBody(linalg::LinalgOp op, Facts &facts);
+  void checkSizeDivision(Operation *division, Facts &facts);
   void assertIndex(OpOperand &index, Expr size, const Facts &facts);
   void assertDivisor(Operation *division, const Facts &facts);
 
@@ -63,8 +66,7 @@ void CheckInserter::require(Operation *op, Facts &facts, Expr condition,
   condition = facts.simplify(condition);
   if (facts.proves(condition) || sizes.getFacts(op).proves(condition))
     return;
-  // In a branch, the op may never be reached.
-  if (condition.isFalse() && isa<FunctionOpInterface>(op->getParentOp())) {
+  if (condition.isFalse() && isSureToRun(op)) {
     op->emitError("invalid at every shape: ") << reason;
     failed = true;
     return;
@@ -123,6 +125,17 @@ void CheckInserter::assertDivisor(Operation *division, const Facts &facts) {
                    kDivisorReason);
 }
 
+void CheckInserter::checkSizeDivision(Operation *division, Facts &facts) {
+  OpOperand &operand = division->getOpOperand(1);
+  Expr dividend = sizes.getExpr(division->getOperand(0)),
+       divisor = sizes.getExpr(operand.get());
+  require(division, facts, ne(divisor, 0), kDivisorReason, &operand);
+  if (isa<arith::DivSIOp, arith::FloorDivSIOp, arith::CeilDivSIOp>(division))
+    require(division, facts,
+            logicalOr(ge(dividend, -INT64_MAX), ne(divisor, -1)),
+            "a size must fit in 64 bits", &operand);
+}
+
 void CheckInserter::checkBody(linalg::LinalgOp op, Facts &facts) {
   Expr isIdle = eq(sizes.getContext().getProduct(sizes.getLoopExtents(op)), 0);
   for (Operation &nested : *op.getBlock()) {
@@ -159,8 +172,7 @@ void CheckInserter::visit(Region &region, const Facts &outer) {
                   kIndexReason, &index);
       } else if (isIntegerDivision(&op)) {
         if (op.getResult(0).getType().isIndex())
-          require(&op, facts, ne(sizes.getExpr(op.getOperand(1)), 0),
-                  kDivisorReason, &op.getOpOperand(1));
+          checkSizeDivision(&op, facts);
         else if (op.getResult(0).getType().isInteger())
           assertDivisor(&op, facts);
       } else if (Value condition = getEstablishedCondition(&op)) {

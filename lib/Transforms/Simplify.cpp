@@ -1,6 +1,7 @@
 //===- Simplify.cpp - Removes what proofs make redundant ------------------===//
 
 #include "DeadOps.h"
+#include "Guards.h"
 #include "SimplifyTensors.h"
 
 #include "symshape/Analysis/Preconditions.h"
@@ -110,8 +111,7 @@ void Simplifier::visitCheck(Operation *op, Value condition) {
   if (truth == Truth::True)
     return provedChecks.push_back(op);
   protectedValues.insert_range(op->getResults());
-  if (truth == Truth::False && isa<FunctionOpInterface>(op->getParentOp()) &&
-      op->getBlock()->isEntryBlock())
+  if (truth == Truth::False && isSureToRun(op))
     emitWarning(op->getLoc(),
                 "this check fails on every input that reaches it");
 }

@@ -81,3 +81,35 @@ def test_a_guard_against_a_large_limit_does_not_overflow(target):
       return %n : index
     }""")
     assert model(100) == (100,)
+
+
+def test_a_loop_must_count_up(target):
+    model = target.compile("""
+    func.func @main(%x: tensor<?xf32>, %step: index) -> f32 {
+      %c1 = arith.constant 1 : index
+      %zero = arith.constant 0.0 : f32
+      %n = symshape.sym_size %x, 0 : tensor<?xf32>
+      %sum = scf.for %i = %c1 to %n step %step iter_args(%partial = %zero) -> f32 {
+        %element = tensor.extract %x[%i] : tensor<?xf32>
+        %next = arith.addf %partial, %element : f32
+        scf.yield %next : f32
+      }
+      return %sum : f32
+    }""")
+    x = np.arange(6, dtype=np.float32)
+    assert model(x, 2) == (9,)
+    for step, reason in [(0, "positive"), (-4096, "positive"), (2**63 - 1, "overflow")]:
+        with pytest.raises(symshape.RefusedError, match=reason):
+            model(x, step)
+
+
+@pytest.mark.parametrize(("op", "quotient"), [("divsi", -3), ("floordivsi", -4), ("ceildivsi", -3)])
+def test_a_quotient_must_fit(target, op, quotient):
+    model = target.compile(f"""
+    func.func @main(%a: index, %b: index) -> index {{
+      %q = arith.{op} %a, %b : index
+      return %q : index
+    }}""")
+    assert model(7, -2) == (quotient,)
+    with pytest.raises(symshape.RefusedError, match="64 bits"):
+        model(-(2**63), -1)

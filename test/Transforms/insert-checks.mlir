@@ -43,11 +43,31 @@ func.func @gather(%table: tensor<?xi64>, %ids: tensor<?xi64>) -> tensor<?xi64> {
 }
 
 // CHECK-LABEL: func @divide_sizes
-// CHECK: %[[SAFE:.*]] = symshape.guard %{{.*}}, "an integer divisor cannot be 0" protects %arg1
+// CHECK: %[[NONZERO:.*]] = symshape.guard %{{.*}}, "an integer divisor cannot be 0" protects %arg1
+// CHECK: %[[SAFE:.*]] = symshape.guard %{{.*}}, "a size must fit in 64 bits" protects %[[NONZERO]]
 // CHECK-NEXT: arith.floordivsi %arg0, %[[SAFE]]
 func.func @divide_sizes(%a: index, %b: index) -> index {
   %q = arith.floordivsi %a, %b : index
   return %q : index
+}
+
+// CHECK-LABEL: func @reshape_to_data
+// CHECK-NEXT: tensor.reshape
+func.func @reshape_to_data(%x: tensor<?xf32>, %shape: tensor<2xi64>) -> tensor<?x?xf32> {
+  %y = tensor.reshape %x(%shape) : (tensor<?xf32>, tensor<2xi64>) -> tensor<?x?xf32>
+  return %y : tensor<?x?xf32>
+}
+
+// CHECK-LABEL: func @in_a_later_block
+// CHECK: ^bb1:
+// CHECK: symshape.guard %false
+func.func @in_a_later_block(%x: tensor<4xf32>, %flag: i1) {
+  cf.cond_br %flag, ^taken, ^done
+^taken:
+  %y = symshape.view %x[-1, 3] : tensor<4xf32> to tensor<?x3xf32>
+  cf.br ^done
+^done:
+  return
 }
 
 // -----
@@ -56,4 +76,13 @@ func.func @never(%x: tensor<4xf32>) -> tensor<?x3xf32> {
   // expected-error @below {{invalid at every shape: a view must keep the element count}}
   %y = symshape.view %x[-1, 3] : tensor<4xf32> to tensor<?x3xf32>
   return %y : tensor<?x3xf32>
+}
+
+// -----
+
+func.func @no_such_dimension(%x: tensor<?xf32>) -> index {
+  %c1 = arith.constant 1 : index
+  // expected-error @below {{invalid at every shape: a dimension must lie within the rank}}
+  %n = tensor.dim %x, %c1 : tensor<?xf32>
+  return %n : index
 }

@@ -10,7 +10,7 @@ namespace symshape {
 /// Receives a condition and the reason for it.
 using RequireFn = llvm::function_ref<void(Expr, const llvm::Twine &)>;
 
-/// Lists the conditions on sizes without which a tensor op is undefined.
+/// Lists the conditions on sizes without which an op is undefined.
 void forEachPrecondition(mlir::Operation *op, SizeAnalysis &sizes,
                          RequireFn require);
 

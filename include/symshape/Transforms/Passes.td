@@ -134,7 +134,9 @@ def InsertChecksPass : Pass<"symshape-insert-checks"> {
     Linalg and the tensor dialect trust that sizes agree, slices fit and indices
     are in range. This pass puts a `symshape.guard` before each op for every
     such condition that it cannot prove. In the body of a Linalg op, indices and
-    integer divisors get a `symshape.assert`.
+    integer divisors get a `symshape.assert`. An `scf.for` must count up, and not
+    overflow. A `tensor.reshape` to sizes from data is checked only once
+    `convert-shape-to-symshape` has made it a view.
 
     Run it before canonicalization, which folds away the sizes to be compared.
     A condition that can never hold is an error.
