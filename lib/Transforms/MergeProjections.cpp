@@ -10,6 +10,7 @@
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 
@@ -53,10 +54,34 @@ bool isEpilogue(linalg::GenericOp op) {
              });
 }
 
+/// Whether all that the op's body takes from outside is known before `matmul`,
+/// which is where the merged ops will stand.
+bool canMoveUpTo(linalg::GenericOp op, Operation *matmul) {
+  SetVector<Value> captured;
+  getUsedValuesDefinedAbove(op.getRegion(), captured);
+  return llvm::all_of(captured, [&](Value value) {
+    Operation *producer = value.getDefiningOp();
+    return !producer || producer->isBeforeInBlock(matmul);
+  });
+}
+
+/// Whether the left operand's shape gives the number of rows and the depth, so
+/// that all products with it agree in them.
+bool isShapedByInput(Contraction &contraction) {
+  AffineMap map = contraction.op.getMatchingIndexingMap(contraction.lhs);
+  SmallVector<int64_t> extents = contraction.op.getStaticLoopRanges();
+  return map.isProjectedPermutation(/*allowZeroInResults=*/true) &&
+         llvm::all_of(
+             llvm::concat<unsigned>(contraction.rows, contraction.reduced),
+             [&](unsigned loop) {
+               return map.isFunctionOfDim(loop) || extents[loop] == 1;
+             });
+}
+
 std::optional<Projection> matchProjection(Operation *op) {
   std::optional<Contraction> contraction = matchContraction(op);
   if (!contraction || !contraction->batch.empty() ||
-      contraction->reduced.size() != 1)
+      contraction->reduced.size() != 1 || !isShapedByInput(*contraction))
     return std::nullopt;
   auto transpose = contraction->rhs->get().getDefiningOp<linalg::GenericOp>();
   auto fill =
@@ -82,8 +107,9 @@ std::optional<Projection> matchProjection(Operation *op) {
   while (projection.getResult().hasOneUse()) {
     auto user =
         dyn_cast<linalg::GenericOp>(*projection.getResult().user_begin());
-    if (!user || user->getOperand(0) != projection.getResult() ||
-        getViewedOperand(user) || !isEpilogue(user))
+    if (!user || user->getBlock() != op->getBlock() ||
+        user->getOperand(0) != projection.getResult() ||
+        getViewedOperand(user) || !isEpilogue(user) || !canMoveUpTo(user, op))
       break;
     projection.chain.push_back(user);
   }

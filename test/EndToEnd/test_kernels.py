@@ -111,6 +111,17 @@ def test_self_attention_takes_three_launches(tmp_path):
     assert printed.partition("func.func @main")[2].partition("return")[0].count("dispatch") == 3
 
 
+def test_projections_that_are_scaled_by_a_size(target):
+    class Scaled(Block):
+        def forward(self, x):
+            scaled = (layer(x) / (x.shape[0] + 1) for layer in self.projections[1:])
+            keys, values = (each.unflatten(-1, (2, 8)).transpose(0, 1) for each in scaled)
+            return (keys @ values.mT,)
+
+    block, x = Scaled(), torch.randn(7, 32)
+    assert_matches(target.compile(export_block(block))(x), block(x))
+
+
 def test_a_thousand_shapes_record_once_and_allocate_nothing(target):
     block = Block()
     model = target.compile(export_block(block))
