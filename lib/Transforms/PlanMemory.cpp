@@ -85,6 +85,11 @@ void MemoryPlanner::buildArena() {
   DenseMap<Operation *, size_t> stepOf;
   for (auto [step, dispatch] : llvm::enumerate(launches))
     stepOf[dispatch] = step;
+  // Sizes may be born between launches that no longer wait for a read.
+  auto precedesArena = [&](Value origin) {
+    Operation *producer = origin.getDefiningOp();
+    return !producer || producer->isBeforeInBlock(launches.front());
+  };
   SmallVector<Value> tensors;
   SmallVector<Lifetime> lifetimes;
   for (DispatchOp dispatch : launches) {
@@ -99,10 +104,13 @@ void MemoryPlanner::buildArena() {
         continue;
       Expr bytes = sizes.getElementCount(result) *
                    getStorageBytes(getElementTypeOrSelf(result));
+      bytes = facts.simplify(bytes);
+      if (!sizes.allOrigins(bytes, precedesArena))
+        continue;
       Operation *last = findLastUser(aliases.back());
       tensors.push_back(result);
       lifetimes.push_back(
-          {facts.simplify(bytes), stepOf.at(dispatch),
+          {bytes, stepOf.at(dispatch),
            stepOf.lookup_or(last ? last : aliases.back().getDefiningOp(),
                             launches.size())});
     }

@@ -113,3 +113,22 @@ def test_a_quotient_must_fit(target, op, quotient):
     assert model(7, -2) == (quotient,)
     with pytest.raises(symshape.RefusedError, match="64 bits"):
         model(-(2**63), -1)
+
+
+def test_a_size_that_is_born_after_a_launch(target):
+    model = target.compile("""
+    func.func @main(%mask: tensor<?xi1>, %a: index) -> (tensor<i64>, tensor<?xi64>) {
+      %found = symshape.nonzero %mask : tensor<?xi1> -> tensor<?x1xi64>
+      %zero = arith.constant dense<0> : tensor<i64>
+      %sum = linalg.reduce { arith.addi } ins(%found : tensor<?x1xi64>) outs(%zero : tensor<i64>)
+          dimensions = [0, 1]
+      %c3 = arith.constant 3 : index
+      %one = arith.constant 1 : i64
+      %n = arith.ori %a, %c3 : index
+      %ones = tensor.splat %one[%n] : tensor<?xi64>
+      %counts = symshape.scan addi %ones, 0 : tensor<?xi64>
+      %triangles = symshape.scan addi %counts, 0 : tensor<?xi64>
+      return %sum, %triangles : tensor<i64>, tensor<?xi64>
+    }""")
+    mask = np.array([False, True, False, True])
+    assert_matches(model(mask, 4), [4, np.arange(1, 8).cumsum()])
