@@ -56,16 +56,33 @@ std::optional<Contraction> matchDepthwise(linalg::GenericOp op) {
   return contraction;
 }
 
+/// Whether the operand has each element that the loops could ask for. If not,
+/// the op is still valid where it has no rows.
+bool coversLoops(const Contraction &contraction, const Facts &facts,
+                 ElementIndexing &indexing) {
+  Element element = indexing.getOperandElement(
+      *contraction.rhs,
+      indexing.createLoops(indexing.getLoopExtents(contraction.op)));
+  for (auto [position, size] :
+       llvm::zip_equal(element.index, indexing.getShape(element.tensor)))
+    if (!facts.proves(logicalAnd(ge(position, 0), lt(position, size))))
+      return false;
+  return true;
+}
+
 /// Copies the operand to the shape [batch..., panel, reduced..., width]. The
 /// last panel is padded by repeating the last column.
 Value buildPanels(const Contraction &contraction, int64_t width,
                   SizeAnalysis &sizes, ElementIndexing &indexing) {
   Shape extents = indexing.getLoopExtents(contraction.op), shape;
-  Expr columns = extents[contraction.column];
+  const Facts &facts = sizes.getFacts(contraction.op);
+  Expr columns = extents[contraction.column], panels = ceilDiv(columns, width);
+  if (!coversLoops(contraction, facts, indexing))
+    for (unsigned loop : contraction.rows)
+      panels = panels * min(extents[loop], sizes.getContext().getOne());
   for (unsigned loop : contraction.batch)
     shape.push_back(extents[loop]);
-  shape.push_back(
-      sizes.getFacts(contraction.op).simplify(ceilDiv(columns, width)));
+  shape.push_back(facts.simplify(panels));
   for (unsigned loop : contraction.reduced)
     shape.push_back(extents[loop]);
   shape.push_back(sizes.getContext().getConstant(width));
@@ -108,6 +125,11 @@ struct PackOperandsPass : impl::PackOperandsPassBase<PackOperandsPass> {
   using Base::Base;
 
   void runOnOperation() override {
+    if (vectorBits < 64 || !llvm::isPowerOf2_32(vectorBits)) {
+      emitError(getOperation().getLoc(),
+                "vector-bits must be a power of 2, from 64 up");
+      return signalPassFailure();
+    }
     SizeAnalysis sizes(getOperation());
     getOperation().walk([&](linalg::GenericOp op) {
       std::optional<Contraction> matmul = matchContraction(op);

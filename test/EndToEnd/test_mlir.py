@@ -132,3 +132,24 @@ def test_a_size_that_is_born_after_a_launch(target):
     }""")
     mask = np.array([False, True, False, True])
     assert_matches(model(mask, 4), [4, np.arange(1, 8).cumsum()])
+
+
+def test_a_product_with_no_rows_reads_nothing(target):
+    model = target.compile("""
+    func.func @main(%taps: tensor<?x3xf32>, %x: tensor<?xf32>, %init: tensor<?x?xf32>)
+        -> tensor<?x?xf32> {
+      %y = linalg.generic {
+          indexing_maps = [affine_map<(f, i, k) -> (f, k)>, affine_map<(f, i, k) -> (1000 * i + k)>,
+                           affine_map<(f, i, k) -> (f, i)>],
+          iterator_types = ["parallel", "parallel", "reduction"]}
+          ins(%taps, %x : tensor<?x3xf32>, tensor<?xf32>) outs(%init : tensor<?x?xf32>) {
+      ^bb0(%tap: f32, %element: f32, %partial: f32):
+        %product = arith.mulf %tap, %element : f32
+        %sum = arith.addf %partial, %product : f32
+        linalg.yield %sum : f32
+      } -> tensor<?x?xf32>
+      return %y : tensor<?x?xf32>
+    }""")
+    taps, x = torch.randn(2, 3), torch.randn(4003)
+    assert_matches(model(taps, x, torch.zeros(2, 5)), [taps @ x.unfold(0, 3, 1000).T])
+    assert model(taps[:0], x[:1], torch.zeros(0, 10**6))[0].shape == (0, 10**6)
