@@ -61,7 +61,7 @@ SmallVector<func::FuncOp> symshape::getVersions(ModuleOp module) {
 
 func::FuncOp symshape::addVersion(func::FuncOp function, const Twine &purpose) {
   Builder builder(function);
-  if (!function->hasAttr(kVersionAttr))
+  if (!function->hasAttrOfType<StringAttr>(kVersionAttr))
     function->setAttr(kVersionAttr, builder.getStringAttr(""));
   StringRef general = function->getAttrOfType<StringAttr>(kVersionAttr);
   func::FuncOp copy = function.clone();

@@ -218,9 +218,9 @@ struct ExpandDataOpsPass : impl::ExpandDataOpsPassBase<ExpandDataOpsPass> {
   void runOnOperation() override {
     SmallVector<Operation *> ops;
     getOperation().walk([&](Operation *op) {
-      if (isa<NonzeroOp, RaggedOp>(op) ||
-          (isa_and_present<SymShapeDialect>(op->getDialect()) &&
-           llvm::any_of(op->getOperandTypes(), llvm::IsaPred<RaggedType>)))
+      if (isa<NonzeroOp, RaggedOp, RaggedJoinOp, RaggedLengthsOp,
+              JaggedReduceOp, JaggedBroadcastOp, JaggedSoftmaxOp,
+              JaggedToPaddedOp, JaggedFromPaddedOp, JaggedAttentionOp>(op))
         ops.push_back(op);
     });
     for (Operation *op : ops)

@@ -63,6 +63,21 @@ private:
   std::map<std::pair<std::string, size_t>, Expr> shared;
 };
 
+/// The ranks and element types of what a caller passes.
+Type getInputKinds(func::FuncOp version) {
+  SmallVector<Type> kinds;
+  for (BlockArgument argument : version.getArguments()) {
+    if (getArgumentAttr(argument, kLayoutAttr) ||
+        getArgumentAttr(argument, kStateAttr))
+      continue;
+    auto tensor = dyn_cast<RankedTensorType>(argument.getType());
+    kinds.push_back(tensor ? tensor.clone(SmallVector<int64_t>(
+                                 tensor.getRank(), ShapedType::kDynamic))
+                           : argument.getType());
+  }
+  return TupleType::get(version.getContext(), kinds);
+}
+
 bool isImpossible(ArrayRef<Expr> conditions) {
   return findExample(conditions).outcome == Search::Impossible;
 }
@@ -77,8 +92,9 @@ struct PruneVersionsPass : impl::PruneVersionsPassBase<PruneVersionsPass> {
       return;
     Domains domains(getOperation());
     SmallVector<func::FuncOp> dead;
-    SmallVector<Expr> untaken;
+    DenseMap<Type, SmallVector<Expr>> untakenByKinds;
     for (func::FuncOp version : versions) {
+      SmallVector<Expr> &untaken = untakenByKinds[getInputKinds(version)];
       Expr domain = domains.getDomain(version);
       untaken.push_back(domain);
       bool isDead = isImpossible(untaken);

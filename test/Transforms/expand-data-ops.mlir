@@ -67,3 +67,12 @@ func.func @elements(%offsets: tensor<?xi64>, %total: index, %x: tensor<?xi128>) 
   %y = symshape.jagged_broadcast %x over %rows : tensor<?xi128> -> tensor<?xi128>
   return
 }
+
+// -----
+
+func.func @custom_call(%offsets: tensor<?xi64>, %total: index) {
+  // expected-error @below {{makes a ragged dimension that leaves its region or function}}
+  %rows, %checked = symshape.ragged %offsets within %total : tensor<?xi64>
+  symshape.custom_call "f"(%rows) names ["rows"] sizes [] : (!symshape.ragged) -> ()
+  return
+}

@@ -28,3 +28,9 @@ func.func @four(%x: tensor<4xi1>) attributes {symshape.version = "four"} {
 func.func @nine(%x: tensor<9xi1>) attributes {symshape.version = "nine"} {
   return
 }
+
+// No earlier version takes floats.
+// CHECK: func @floats
+func.func @floats(%x: tensor<4xf32>) attributes {symshape.version = "floats"} {
+  return
+}
