@@ -136,7 +136,6 @@ FlatSymbolRefAttr Fuser::intern(OwningOpRef<func::FuncOp> kernel) {
 
 void Fuser::launchKernels(const Segment &segment, SizeAnalysis &sizes) {
   const Facts &facts = sizes.getFacts(segment.barrier);
-
   llvm::SetVector<Operation *> planned =
       planFusion(llvm::filter_to_vector(segment.ops, isKernelOp), sizes, facts);
   roots.insert_range(planned);

@@ -159,6 +159,8 @@ void CheckInserter::visit(Region &region, const Facts &outer) {
   for (Block &block : region) {
     Facts facts = outer;
     for (Operation &op : block) {
+      if (!sizes.contains(&op))
+        continue;
       forEachPrecondition(&op, sizes, [&](Expr condition, const Twine &reason) {
         require(&op, facts, condition, reason);
       });
