@@ -97,7 +97,7 @@ def test_a_loop_must_count_up(target):
       return %sum : f32
     }""")
     x = np.arange(6, dtype=np.float32)
-    assert model(x, 2) == (9,)
+    assert model(x, 2) == 9
     for step, reason in [(0, "positive"), (-4096, "positive"), (2**63 - 1, "overflow")]:
         with pytest.raises(symshape.RefusedError, match=reason):
             model(x, step)
@@ -110,7 +110,7 @@ def test_a_quotient_must_fit(target, op, quotient):
       %q = arith.{op} %a, %b : index
       return %q : index
     }}""")
-    assert model(7, -2) == (quotient,)
+    assert model(7, -2) == quotient
     with pytest.raises(symshape.RefusedError, match="64 bits"):
         model(-(2**63), -1)
 
@@ -152,4 +152,4 @@ def test_a_product_with_no_rows_reads_nothing(target):
     }""")
     taps, x = torch.randn(2, 3), torch.randn(4003)
     assert_matches(model(taps, x, torch.zeros(2, 5)), [taps @ x.unfold(0, 3, 1000).T])
-    assert model(taps[:0], x[:1], torch.zeros(0, 10**6))[0].shape == (0, 10**6)
+    assert model(taps[:0], x[:1], torch.zeros(0, 10**6)).shape == (0, 10**6)
