@@ -4,7 +4,6 @@
 
 #include "symshape/Analysis/OpClasses.h"
 #include "symshape/Analysis/RegisterTile.h"
-
 #include "symshape/Transforms/Passes.h"
 
 using namespace mlir;
@@ -26,8 +25,7 @@ Source findSource(const Contraction &contraction, ElementIndexing &indexing) {
   if (!column.isSymbol())
     return {false, true};
   Element source =
-      indexing.skipViews(indexing.getOperandElement(*contraction.rhs, loops),
-                         [](Operation *) { return true; });
+      indexing.skipViews(indexing.getOperandElement(*contraction.rhs, loops));
   Expr stride = getStride(indexing.getOffset(source), column);
   return {isWeight(source.tensor), stride && stride.is(1)};
 }
@@ -41,7 +39,7 @@ std::optional<Contraction> matchDepthwise(linalg::GenericOp op) {
   OpOperand *filters = op.getDpsInputOperand(1);
   AffineMap map = op.getMatchingIndexingMap(filters);
   AffineMap output = op.getIndexingMapsArray().back();
-  if (!map.isProjectedPermutation() || !output.isProjectedPermutation() ||
+  if (!map.isProjectedPermutation() || !isIndexedByParallelLoops(op) ||
       output.getNumResults() == 0)
     return std::nullopt;
   unsigned column = output.getDimPosition(output.getNumResults() - 1);
@@ -58,16 +56,33 @@ std::optional<Contraction> matchDepthwise(linalg::GenericOp op) {
   return contraction;
 }
 
+/// Whether the operand has each element that the loops could ask for. If not,
+/// the op is still valid where it has no rows.
+bool coversLoops(const Contraction &contraction, const Facts &facts,
+                 ElementIndexing &indexing) {
+  Element element = indexing.getOperandElement(
+      *contraction.rhs,
+      indexing.createLoops(indexing.getLoopExtents(contraction.op)));
+  for (auto [position, size] :
+       llvm::zip_equal(element.index, indexing.getShape(element.tensor)))
+    if (!facts.proves(logicalAnd(ge(position, 0), lt(position, size))))
+      return false;
+  return true;
+}
+
 /// Copies the operand to the shape [batch..., panel, reduced..., width]. The
 /// last panel is padded by repeating the last column.
 Value buildPanels(const Contraction &contraction, int64_t width,
                   SizeAnalysis &sizes, ElementIndexing &indexing) {
   Shape extents = indexing.getLoopExtents(contraction.op), shape;
-  Expr columns = extents[contraction.column];
+  const Facts &facts = sizes.getFacts(contraction.op);
+  Expr columns = extents[contraction.column], panels = ceilDiv(columns, width);
+  if (!coversLoops(contraction, facts, indexing))
+    for (unsigned loop : contraction.rows)
+      panels = panels * min(extents[loop], sizes.getContext().getOne());
   for (unsigned loop : contraction.batch)
     shape.push_back(extents[loop]);
-  shape.push_back(
-      sizes.getFacts(contraction.op).simplify(ceilDiv(columns, width)));
+  shape.push_back(facts.simplify(panels));
   for (unsigned loop : contraction.reduced)
     shape.push_back(extents[loop]);
   shape.push_back(sizes.getContext().getConstant(width));
@@ -110,6 +125,11 @@ struct PackOperandsPass : impl::PackOperandsPassBase<PackOperandsPass> {
   using Base::Base;
 
   void runOnOperation() override {
+    if (vectorBits < 64 || !llvm::isPowerOf2_32(vectorBits)) {
+      emitError(getOperation().getLoc(),
+                "vector-bits must be a power of 2, from 64 up");
+      return signalPassFailure();
+    }
     SizeAnalysis sizes(getOperation());
     getOperation().walk([&](linalg::GenericOp op) {
       std::optional<Contraction> matmul = matchContraction(op);

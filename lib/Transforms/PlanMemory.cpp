@@ -5,7 +5,6 @@
 
 #include "symshape/Analysis/OpClasses.h"
 #include "symshape/Analysis/SizeAnalysis.h"
-
 #include "symshape/Transforms/Passes.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -86,6 +85,11 @@ void MemoryPlanner::buildArena() {
   DenseMap<Operation *, size_t> stepOf;
   for (auto [step, dispatch] : llvm::enumerate(launches))
     stepOf[dispatch] = step;
+  // Sizes may be born between launches that no longer wait for a read.
+  auto precedesArena = [&](Value origin) {
+    Operation *producer = origin.getDefiningOp();
+    return !producer || producer->isBeforeInBlock(launches.front());
+  };
   SmallVector<Value> tensors;
   SmallVector<Lifetime> lifetimes;
   for (DispatchOp dispatch : launches) {
@@ -100,10 +104,13 @@ void MemoryPlanner::buildArena() {
         continue;
       Expr bytes = sizes.getElementCount(result) *
                    getStorageBytes(getElementTypeOrSelf(result));
+      bytes = facts.simplify(bytes);
+      if (!sizes.allOrigins(bytes, precedesArena))
+        continue;
       Operation *last = findLastUser(aliases.back());
       tensors.push_back(result);
       lifetimes.push_back(
-          {facts.simplify(bytes), stepOf.at(dispatch),
+          {bytes, stepOf.at(dispatch),
            stepOf.lookup_or(last ? last : aliases.back().getDefiningOp(),
                             launches.size())});
     }
@@ -228,7 +235,7 @@ void MemoryPlanner::run() {
 /// Checks that tensors are made only as `symshape-fuse` leaves them.
 LogicalResult verifyFused(func::FuncOp function) {
   auto verify = [](Operation *op) -> WalkResult {
-    if (isKernelOp(*op) && !isa<DispatchOp, tensor::EmptyOp>(op))
+    if (isKernelOp(op) && !isa<DispatchOp, tensor::EmptyOp>(op))
       return op->emitOpError("has no place in memory; run symshape-fuse first");
     return WalkResult::advance();
   };

@@ -98,3 +98,75 @@ def test_a_position_whose_dividend_passes_32_bits(target):
     }""")
     x = np.arange(90001, dtype=np.int32)
     assert_matches(model(x), [x[np.arange(70001) ** 2 % 90001]])
+
+
+def test_a_loop_must_count_up(target):
+    model = target.compile("""
+    func.func @main(%x: tensor<?xf32>, %step: index) -> f32 {
+      %c1 = arith.constant 1 : index
+      %zero = arith.constant 0.0 : f32
+      %n = symshape.sym_size %x, 0 : tensor<?xf32>
+      %sum = scf.for %i = %c1 to %n step %step iter_args(%partial = %zero) -> f32 {
+        %element = tensor.extract %x[%i] : tensor<?xf32>
+        %next = arith.addf %partial, %element : f32
+        scf.yield %next : f32
+      }
+      return %sum : f32
+    }""")
+    x = np.arange(6, dtype=np.float32)
+    assert model(x, 2) == 9
+    for step, reason in [(0, "positive"), (-4096, "positive"), (2**63 - 1, "overflow")]:
+        with pytest.raises(symshape.RefusedError, match=reason):
+            model(x, step)
+
+
+@pytest.mark.parametrize(("op", "quotient"), [("divsi", -3), ("floordivsi", -4), ("ceildivsi", -3)])
+def test_a_quotient_must_fit(target, op, quotient):
+    model = target.compile(f"""
+    func.func @main(%a: index, %b: index) -> index {{
+      %q = arith.{op} %a, %b : index
+      return %q : index
+    }}""")
+    assert model(7, -2) == quotient
+    with pytest.raises(symshape.RefusedError, match="64 bits"):
+        model(-(2**63), -1)
+
+
+def test_a_size_that_is_born_after_a_launch(target):
+    model = target.compile("""
+    func.func @main(%mask: tensor<?xi1>, %a: index) -> (tensor<i64>, tensor<?xi64>) {
+      %found = symshape.nonzero %mask : tensor<?xi1> -> tensor<?x1xi64>
+      %zero = arith.constant dense<0> : tensor<i64>
+      %sum = linalg.reduce { arith.addi } ins(%found : tensor<?x1xi64>) outs(%zero : tensor<i64>)
+          dimensions = [0, 1]
+      %c3 = arith.constant 3 : index
+      %one = arith.constant 1 : i64
+      %n = arith.ori %a, %c3 : index
+      %ones = tensor.splat %one[%n] : tensor<?xi64>
+      %counts = symshape.scan addi %ones, 0 : tensor<?xi64>
+      %triangles = symshape.scan addi %counts, 0 : tensor<?xi64>
+      return %sum, %triangles : tensor<i64>, tensor<?xi64>
+    }""")
+    mask = np.array([False, True, False, True])
+    assert_matches(model(mask, 4), [4, np.arange(1, 8).cumsum()])
+
+
+def test_a_product_with_no_rows_reads_nothing(target):
+    model = target.compile("""
+    func.func @main(%taps: tensor<?x3xf32>, %x: tensor<?xf32>, %init: tensor<?x?xf32>)
+        -> tensor<?x?xf32> {
+      %y = linalg.generic {
+          indexing_maps = [affine_map<(f, i, k) -> (f, k)>, affine_map<(f, i, k) -> (1000 * i + k)>,
+                           affine_map<(f, i, k) -> (f, i)>],
+          iterator_types = ["parallel", "parallel", "reduction"]}
+          ins(%taps, %x : tensor<?x3xf32>, tensor<?xf32>) outs(%init : tensor<?x?xf32>) {
+      ^bb0(%tap: f32, %element: f32, %partial: f32):
+        %product = arith.mulf %tap, %element : f32
+        %sum = arith.addf %partial, %product : f32
+        linalg.yield %sum : f32
+      } -> tensor<?x?xf32>
+      return %y : tensor<?x?xf32>
+    }""")
+    taps, x = torch.randn(2, 3), torch.randn(4003)
+    assert_matches(model(taps, x, torch.zeros(2, 5)), [taps @ x.unfold(0, 3, 1000).T])
+    assert model(taps[:0], x[:1], torch.zeros(0, 10**6)).shape == (0, 10**6)

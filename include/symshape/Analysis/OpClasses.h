@@ -26,6 +26,9 @@ bool isBarrier(mlir::Operation *op);
 /// Whether the op has loops of its own kind, so that no consumer can fuse it.
 bool isAlwaysRoot(mlir::Operation *op);
 
+/// Whether the use is the tensor that a scatter updates in place.
+bool isScatterDest(mlir::OpOperand &use);
+
 /// The tensor whose elements a kernel with this root loops over.
 mlir::Value getIteratedTensor(mlir::Operation *root);
 
@@ -33,6 +36,10 @@ mlir::Value getIteratedTensor(mlir::Operation *root);
 bool isFreeToRepeat(mlir::Operation *op);
 
 bool isReduction(mlir::Operation *op);
+
+/// Whether each result is indexed by exactly the parallel loops, in some order.
+/// Only then does one run of the other loops give each of its elements.
+bool isIndexedByParallelLoops(mlir::linalg::GenericOp op);
 
 /// Whether the op traps, or is undefined, when its second operand is 0.
 bool isIntegerDivision(mlir::Operation *op);
