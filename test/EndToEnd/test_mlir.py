@@ -170,3 +170,17 @@ def test_a_product_with_no_rows_reads_nothing(target):
     taps, x = torch.randn(2, 3), torch.randn(4003)
     assert_matches(model(taps, x, torch.zeros(2, 5)), [taps @ x.unfold(0, 3, 1000).T])
     assert model(taps[:0], x[:1], torch.zeros(0, 10**6)).shape == (0, 10**6)
+
+
+@pytest.mark.parametrize(("op", "reference"), [("maxnumf", np.fmax), ("minnumf", np.fmin)])
+def test_a_reduction_that_skips_nan_gives_nan_for_nothing_else(target, op, reference):
+    model = target.compile(f"""
+    func.func @main(%x: tensor<?x?xf32>, %init: tensor<?xf32>) -> tensor<?xf32> {{
+      %y = linalg.reduce {{ arith.{op} }} ins(%x : tensor<?x?xf32>) outs(%init : tensor<?xf32>)
+          dimensions = [1]
+      return %y : tensor<?xf32>
+    }}""")
+    for length in (3, 700):
+        x = np.full((3, length), np.nan, np.float32)
+        x[1, 1], x[2] = -5, np.arange(length)
+        assert_matches(model(x, x[0, :3]), [reference.reduce(x, 1)])

@@ -231,11 +231,7 @@ Value buildCombine(ImplicitLocOpBuilder &builder, AtomicRMWKind kind, Value lhs,
 
 Value buildIdentity(ImplicitLocOpBuilder &builder, AtomicRMWKind kind,
                     Type scalar) {
-  // Upstream starts these from NaN, which Vulkan drivers need not preserve.
-  if (kind == AtomicRMWKind::maxnumf)
-    kind = AtomicRMWKind::maximumf;
-  else if (kind == AtomicRMWKind::minnumf)
-    kind = AtomicRMWKind::minimumf;
+
   return getIdentityValue(kind, scalar, builder, builder.getLoc());
 }
 

@@ -119,30 +119,41 @@ void GPUEmitter::takeTurn(ArrayRef<Expr> loops, Expr turn, Body body) {
   });
 }
 
-/// The subgroup operation that agrees with `reduction`, on NaN too.
-static std::optional<gpu::AllReduceOperation>
-getSubgroupOperation(arith::AtomicRMWKind kind, Type type) {
-  if (!type.isF32())
-    return std::nullopt;
-  switch (kind) {
-  case arith::AtomicRMWKind::addf:
-    return gpu::AllReduceOperation::ADD;
-  case arith::AtomicRMWKind::maxnumf:
-    return gpu::AllReduceOperation::MAXNUMF;
-  case arith::AtomicRMWKind::minnumf:
-    return gpu::AllReduceOperation::MINNUMF;
-  default:
-    return std::nullopt;
-  }
+/// Null if no subgroup operation agrees with the reduction.
+static Value combineSubgroup(ImplicitLocOpBuilder &builder,
+                             arith::AtomicRMWKind kind, Value own) {
+  using Kind = arith::AtomicRMWKind;
+  using Operation = gpu::AllReduceOperation;
+  if (!own.getType().isF32() ||
+      !llvm::is_contained({Kind::addf, Kind::maxnumf, Kind::minnumf}, kind))
+    return {};
+  auto reduce = [&](Operation operation, Value value) -> Value {
+    return gpu::SubgroupReduceOp::create(builder, value, operation,
+                                         /*uniform=*/false);
+  };
+  if (kind == Kind::addf)
+    return reduce(Operation::ADD, own);
+
+  // SPIR-V leaves the maximum or minimum of only NaNs undefined.
+  Value isNumber =
+      arith::CmpFOp::create(builder, arith::CmpFPredicate::ORD, own, own);
+  Value count =
+      reduce(Operation::ADD,
+             arith::UIToFPOp::create(builder, own.getType(), isNumber));
+  Value hasNumber =
+      arith::CmpFOp::create(builder, arith::CmpFPredicate::OGT, count,
+                            buildIdentity(builder, Kind::addf, own.getType()));
+  Value extreme = reduce(
+      kind == Kind::maxnumf ? Operation::MAXNUMF : Operation::MINNUMF, own);
+  return arith::SelectOp::create(builder, hasNumber, extreme, own);
 }
 
 Value GPUEmitter::combineThreads(const Reduction &reduction, Value partial) {
   Value shared = allocateShared(workgroupSize, getStorageType(reduction.type));
   Value slot = build(thread), numSlots = build(workgroupSize);
   Value writes = arith::ConstantIntOp::create(builder(), 1, 1);
-  if (auto operation = getSubgroupOperation(reduction.kind, reduction.type)) {
-    partial = gpu::SubgroupReduceOp::create(builder(), partial, *operation,
-                                            /*uniform=*/false);
+  if (Value combined = combineSubgroup(builder(), reduction.kind, partial)) {
+    partial = combined;
     slot = gpu::SubgroupIdOp::create(builder(), IntegerAttr());
     numSlots = gpu::NumSubgroupsOp::create(builder(), IntegerAttr());
     Value lane = gpu::LaneIdOp::create(builder(), IntegerAttr());
