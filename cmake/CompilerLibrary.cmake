@@ -15,8 +15,8 @@ add_library(SymShapeLLVM INTERFACE)
 target_include_directories(SymShapeLLVM SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
 target_compile_features(SymShapeLLVM INTERFACE $<INSTALL_INTERFACE:cxx_std_17>)
 target_compile_options(SymShapeLLVM INTERFACE $<BUILD_INTERFACE:-fno-exceptions>)
-# Some of LLVM's classes, such as statistics, change their layout with this. We
-# use none of those, so the sanitizers can have the assertions in its headers.
+# Some of LLVM's classes, such as statistics, change their layout with this. The
+# sanitizers want the assertions, and do without them only where those are used.
 if(NOT LLVM_ENABLE_ASSERTIONS AND NOT SYMSHAPE_SANITIZE)
   target_compile_definitions(SymShapeLLVM INTERFACE NDEBUG)
 endif()

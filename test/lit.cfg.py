@@ -15,7 +15,9 @@ config.substitutions.append(("%build", str(build)))
 config.substitutions.append(("%cc", lit_config.params["cc"]))
 include = Path(__file__).parents[1] / "include"
 link = f"-I{include} -L{build}/lib -Wl,-rpath,{build}/lib"
-if asan := lit_config.params.get("asan"):
+asan = lit_config.params.get("asan", "")
+config.substitutions.append(("%preload", f"env LD_PRELOAD={asan}"))
+if asan:
     link += f" -fsanitize=address,undefined -shared-libsan -Wl,-rpath,{Path(asan).parent}"
 config.substitutions.append(("%link", link))
 config.substitutions.append(("%python", sys.executable))

@@ -26,3 +26,9 @@ symshape_compiler_library(SymShapeTransforms
   Tabulate.cpp
   Winograd.cpp
   USES SymShapeAnalysis SymShapeBuilder)
+
+# Its statistics must have the layout that they have in MLIR's library.
+if(SYMSHAPE_SANITIZE AND NOT LLVM_ENABLE_ASSERTIONS)
+  set_source_files_properties(Simplify.cpp PROPERTIES
+    COMPILE_DEFINITIONS NDEBUG SKIP_PRECOMPILE_HEADERS ON)
+endif()

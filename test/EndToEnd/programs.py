@@ -80,7 +80,7 @@ WEIGHT = torch.randint(-2, 3, (70, 70), generator=torch.Generator().manual_seed(
 
 
 class Unspecified(Exception):
-    """PyTorch departs from an operator's own rule, because an operand is empty."""
+    """PyTorch departs from an operator's own rule, because an operand is empty or nearly so."""
 
 
 def checked(x, condition):
@@ -98,7 +98,10 @@ def is_special(step, operands):
     if "attention" in step:
         # It does not broadcast then.
         return any(x.numel() == 0 for x in operands) and len({x.shape[:-2] for x in operands}) > 1
-    if re.search("conv|pool|reflect|replicate", step):
+    if "group_norm" in step:
+        # It refuses a single value, for the sake of training.
+        return operands[0].numel() < 2
+    if re.search("conv|pool|reflect|replicate|interpolate|F.unfold", step):
         return 0 in operands[0].shape[-3:-1]
     return "index_select" in step and operands[0].numel() == 0
 

@@ -1,4 +1,4 @@
-// DEFINE: %{opt} = mlir-opt %s --load-dialect-plugin=%build/lib/SymShapePlugin.so \
+// DEFINE: %{opt} = %preload mlir-opt %s --load-dialect-plugin=%build/lib/SymShapePlugin.so \
 // DEFINE:   --load-pass-plugin=%build/lib/SymShapePlugin.so
 // RUN: %{opt} -p 'builtin.module(symshape-simplify)' | FileCheck %s
 // RUN: %{opt} -p 'builtin.module(symshape-to-vulkan)' | FileCheck %s --check-prefix=SPIRV
