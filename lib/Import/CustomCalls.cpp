@@ -39,9 +39,11 @@ void GraphImporter::importCustomCall(Scope &scope, const pt2::Node &node) {
   SmallVector<Value> inputs;
   SmallVector<StringRef> names;
   SmallVector<bool> areUnsigned;
+  NamedAttrList absent;
   for (const auto &[name, argument] : node.inputs) {
     Datum datum = evaluate(scope, argument);
     const auto *list = datum.getIf<Datum::List>();
+    size_t numEarlier = inputs.size();
     for (const Datum &item : list ? ArrayRef(*list) : ArrayRef(datum)) {
       auto [value, dtype] = toArgument(builder, item);
       if (!value && list)
@@ -52,6 +54,8 @@ void GraphImporter::importCustomCall(Scope &scope, const pt2::Node &node) {
       names.push_back(name);
       areUnsigned.push_back(dtype == DType::UInt8);
     }
+    if (inputs.size() == numEarlier && !name.empty())
+      absent.set(name, builder.builder.getStringAttr(list ? "[]" : "None"));
   }
 
   SmallVector<const pt2::Argument *> outputs;
@@ -99,7 +103,9 @@ void GraphImporter::importCustomCall(Scope &scope, const pt2::Node &node) {
   auto [staticSizes, dynamicSizes] = decomposeMixedValues(sizes);
   auto call = CustomCallOp::create(
       builder.builder, types, (library + "::" + name).str(), inputs,
-      builder.builder.getStrArrayAttr(names), dynamicSizes, staticSizes);
+      builder.builder.getStrArrayAttr(names), dynamicSizes, staticSizes,
+      absent.empty() ? nullptr
+                     : absent.getDictionary(builder.builder.getContext()));
   if (llvm::is_contained(areUnsigned, true))
     call->setAttr(kUnsignedAttr,
                   builder.builder.getDenseBoolArrayAttr(areUnsigned));

@@ -182,6 +182,12 @@ void *symshapeAllocateResult(SymShapeCall *call, int64_t result,
   return call->allocate(result, dtype, rank, shape);
 }
 
+const char *symshapeGetAbsentValue(const SymShapeCall *call, const char *name) {
+  auto found = call->declaration.absent.find(name);
+  return found == call->declaration.absent.end() ? nullptr
+                                                 : found->second.c_str();
+}
+
 SymShapeStatus symshapeLoadPlugin(const char *path) {
   return catchErrors([&] { loadPlugin(path); });
 }

@@ -4,8 +4,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include <map>
-
 using nlohmann::json;
 
 namespace symshape::runtime {
@@ -128,7 +126,8 @@ Manifest::Manifest(const MappedFile &file) try {
   operators = readEach(root.at("operators"), [](const json &entry) {
     return OperatorCall{entry.at("name"), entry.at("source"),
                         readEach(entry.at("arguments"), readInput),
-                        readEach(entry.at("results"), readType)};
+                        readEach(entry.at("results"), readType),
+                        entry.value("absent", json::object())};
   });
   for (const json &weight : root.at("weights"))
     weights.push_back({readType(weight), weight.at("names"),

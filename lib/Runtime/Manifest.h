@@ -7,6 +7,7 @@
 
 #include "symshape/Runtime/ABI.h"
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -92,6 +93,8 @@ struct OperatorCall {
   std::string name, source;
   std::vector<Input> arguments;
   std::vector<TensorType> results;
+  /// "None" or "[]", by the argument's name.
+  std::map<std::string, std::string, std::less<>> absent;
 };
 
 /// What a GPU kernel needs for each group of its threads.

@@ -22,9 +22,12 @@ static const char *callPython(SymShapeCall *call,
     for (const auto *each = arguments; each != arguments + count; ++each)
       named.append(
           nb::make_tuple(each->name, wrap(each->value, nullptr, nullptr, -1)));
+    nb::object getAbsentValue = nb::cpp_function([call](const char *name) {
+      return symshapeGetAbsentValue(call, name);
+    });
     int64_t number = 0;
     nb::object results = nb::handle(static_cast<PyObject *>(function))(
-        named, getOperatorScope().device);
+        named, getAbsentValue, getOperatorScope().device);
     for (nb::handle object : results) {
       Borrowed result;
       result.borrow(object);

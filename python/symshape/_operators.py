@@ -9,12 +9,13 @@ from torch._export.serde.serialize import _SERIALIZE_TO_TORCH_DTYPE
 from torch.utils import _pytree
 
 Arguments = list[tuple[str, Any]]
+GetAbsentValue = Callable[[str], str | None]
 
 
 def restore(kind: Any, values: list[torch.Tensor], device: torch.device) -> Any:
     """Rebuild an argument of a schema's type from the tensors that it travels as."""
     if isinstance(kind, torch.OptionalType):
-        return restore(kind.getElementType(), values, device) if values else None
+        return restore(kind.getElementType(), values, device)
     if isinstance(kind, torch.ListType):
         return [restore(kind.getElementType(), [value], device) for value in values]
     if isinstance(kind, torch.DeviceObjType):
@@ -30,16 +31,7 @@ def restore(kind: Any, values: list[torch.Tensor], device: torch.device) -> Any:
     return value.item()
 
 
-def is_ambiguous_if_absent(parameter: Any) -> bool:
-    """An argument that is None or an empty list is left out, as is one that has its default."""
-    return (
-        isinstance(parameter.type, torch.OptionalType | torch.ListType)
-        and parameter.has_default_value()
-        and parameter.default_value not in (None, [])
-    )
-
-
-def find(name: str) -> Callable[[Arguments, int], list[torch.Tensor]] | None:
+def find(name: str) -> Callable[[Arguments, GetAbsentValue, int], list[torch.Tensor]] | None:
     """`name` is like "library::operator" or "library::operator.overload"."""
     library, _, rest = name.partition("::")
     packet, _, overload = rest.partition(".")
@@ -54,24 +46,20 @@ def find(name: str) -> Callable[[Arguments, int], list[torch.Tensor]] | None:
         raise RuntimeError(f"the operator {name} takes a list that may hold None")
 
     @torch.no_grad()
-    def call(arguments: Arguments, ordinal: int) -> list[torch.Tensor]:
+    def call(
+        arguments: Arguments, get_absent_value: GetAbsentValue, ordinal: int
+    ) -> list[torch.Tensor]:
         device = torch.device("cpu") if ordinal < 0 else torch.device("cuda", ordinal)
         given = defaultdict(list)
         for key, array in arguments:
             given[key].append(torch.from_dlpack(array))  # type: ignore[attr-defined]
-        for each in filter(is_ambiguous_if_absent, schema.arguments):
-            if not given[each.name]:
-                raise RuntimeError(
-                    f"cannot tell whether the argument '{each.name}' of {name} is empty or has "
-                    "its default; remove the default, or make it None"
-                )
-        results = operator(
-            **{
-                each.name: restore(each.real_type, given[each.name], device)
-                for each in schema.arguments
-                if given[each.name] or not each.has_default_value()
-            }
-        )
+        keywords = {}
+        for each in schema.arguments:
+            if given[each.name]:
+                keywords[each.name] = restore(each.real_type, given[each.name], device)
+            elif absent := get_absent_value(each.name):
+                keywords[each.name] = [] if absent == "[]" else None
+        results = operator(**keywords)
         leaves = _pytree.tree_leaves(results)
         return [torch.as_tensor(leaf).cpu().contiguous() for leaf in leaves if leaf is not None]
 

@@ -434,13 +434,14 @@ def test_a_custom_operator_that_writes_is_an_error():
         symshape.compile(lambda x: bump(x), (torch.ones(3),))
 
 
-def test_none_for_a_custom_operator_is_not_taken_for_its_default():
+def test_a_custom_operator_tells_none_from_empty_and_from_its_default():
     @torch.library.custom_op("python_tests::scaled", mutates_args=())
-    def scaled(x: Tensor, factor: float | None = 2.0) -> Tensor:
-        return x * (factor or 7)
+    def scaled(x: Tensor, factor: float | None = 2.0, shifts: list[int] | None = None) -> Tensor:
+        return x * (factor or 7) + (100 if shifts is None else sum(shifts))
 
-    scaled.register_fake(lambda x, factor=2.0: torch.empty_like(x))
+    def function(x):
+        return torch.cat([scaled(x), scaled(x, None), scaled(x, 3.0, []), scaled(x, shifts=[1, 2])])
+
+    scaled.register_fake(lambda x, *_, **__: torch.empty_like(x))
     x = torch.ones(1)
-    assert symshape.compile(lambda x: scaled(x, 3.0), (x,))(x) == 3
-    with pytest.raises(RuntimeError, match=r"'factor' .* is empty or has its default"):
-        symshape.compile(lambda x: scaled(x, None), (x,))(x)
+    assert symshape.compile(function, (x,))(x).tolist() == [102, 107, 3, 5]

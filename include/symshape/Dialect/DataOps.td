@@ -53,7 +53,8 @@ def SymShape_CustomCallOp : SymShape_Op<"custom_call", [
 
     If the module has a function named `target`, that is the implementation.
     Otherwise one must be registered with the runtime, and gets each argument
-    with its entry in `names`.
+    with its entry in `names`. `absent` maps the name of an argument that has no
+    operand to `"None"` or `"[]"`; any other has its default.
 
     ```mlir
     %rows = symshape.custom_call "zoo::rows_above"(%x, %limit)
@@ -63,7 +64,8 @@ def SymShape_CustomCallOp : SymShape_Op<"custom_call", [
   }];
   let arguments = (ins StrAttr:$target, Variadic<AnyType>:$inputs,
                        StrArrayAttr:$names, Variadic<Index>:$sizes,
-                       DenseI64ArrayAttr:$static_sizes);
+                       DenseI64ArrayAttr:$static_sizes,
+                       OptionalAttr<DictionaryAttr>:$absent);
   let results = (outs Variadic<AnyShaped>:$results);
   let assemblyFormat = [{
     $target `(` $inputs `)` `names` $names

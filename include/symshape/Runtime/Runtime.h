@@ -171,8 +171,8 @@ SymShapeStatus symshapeObserveLaunches(SymShapeContext *context,
 
 /**
  * A tensor in host memory, or a number as a tensor of rank 0. A list is several
- * arguments of one name, and a string is its bytes. An argument that is None or
- * was left at its default is absent.
+ * arguments of one name, and a string is its bytes. An argument is absent if it
+ * is None, an empty list, or left at its default.
  */
 typedef SymShapeNamedTensor SymShapeArgument;
 
@@ -197,6 +197,9 @@ void symshapeRegisterOperator(const char *name, SymShapeOperator function,
 void *symshapeAllocateResult(SymShapeCall *call, int64_t result,
                              const char *dtype, int64_t rank,
                              const int64_t *shape);
+
+/** "None" or "[]" for an absent argument, or null if it has its default. */
+const char *symshapeGetAbsentValue(const SymShapeCall *call, const char *name);
 
 /** Loads a shared library, and calls its `symshapeRegisterOperators`. */
 SymShapeStatus symshapeLoadPlugin(const char *path);

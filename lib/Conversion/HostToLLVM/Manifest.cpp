@@ -275,10 +275,16 @@ int64_t Manifest::addOperator(CustomCallOp op) {
     arguments.push_back(describeInput(name, input.getType(), isUnsigned()));
   for (Type type : op.getResultTypes())
     results.push_back(describe(type, isUnsigned()));
+  json::Object absent;
+  if (op.getAbsent())
+    for (NamedAttribute entry : op.getAbsentAttr())
+      if (auto value = dyn_cast<StringAttr>(entry.getValue()))
+        absent[toText(entry.getName())] = toText(value);
   return append(operators,
                 json::Object{{"name", toText(op.getTarget())},
                              {"source", toText(describeSource(op.getLoc()))},
                              {"arguments", std::move(arguments)},
+                             {"absent", std::move(absent)},
                              {"results", std::move(results)}});
 }
 
