@@ -10,6 +10,7 @@ import argparse
 import collections
 import contextlib
 import ctypes
+import gc
 import io
 import logging
 import mmap
@@ -22,6 +23,7 @@ import warnings
 from pathlib import Path
 
 import torch
+import torch._dynamo
 import torch.fx.experimental._config as shape_config
 from torch.export import Dim
 
@@ -179,11 +181,16 @@ def main():
     warnings.simplefilter("ignore")
     logging.disable()
     torch.set_num_threads(1)
+    # Programs seldom repeat an operator on the same sizes, so this cache only costs time.
+    torch._dynamo.config.fake_tensor_cache_enabled = False
+    # Children then share what the first export loads, and their collectors pass it over.
+    save(draw_program(random.Random(0)), io.BytesIO())
+    gc.freeze()
 
     counts, seed, end = collections.Counter(), options.first, options.first + options.count
     while seed < end:
         # A child does the work, so that a crash costs one seed. PyTorch's caches also grow.
-        seeds, (ours, theirs) = range(seed, min(seed + 200, end)), multiprocessing.Pipe()
+        seeds, (ours, theirs) = range(seed, min(seed + 500, end)), multiprocessing.Pipe()
         child = multiprocessing.Process(
             target=work, args=(seeds, [TARGETS[name] for name in options.targets], theirs)
         )
