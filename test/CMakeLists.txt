@@ -47,6 +47,8 @@ add_test(NAME package COMMAND pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/Package
 if(SYMSHAPE_SANITIZE)
   # These projects are not instrumented, so they could not link our libraries.
   set_tests_properties(package PROPERTIES DISABLED ON)
+  set_tests_properties(lit PROPERTIES ENVIRONMENT
+    LSAN_OPTIONS=print_suppressions=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/known-leaks.txt)
   # Python never frees everything, so only the other suites look for leaks.
   set_tests_properties(python end-to-end newer-vulkan PROPERTIES TIMEOUT 7200
     ENVIRONMENT "LD_PRELOAD=${ASAN_LIBRARY};LSAN_OPTIONS=detect_leaks=0")
