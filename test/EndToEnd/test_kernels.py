@@ -204,6 +204,27 @@ def test_vector_math_is_within_a_few_units_in_the_last_place():
         torch.testing.assert_close(result, exact.float(), rtol=1e-6, atol=1e-44, equal_nan=True)
 
 
+def test_tanh_reaches_one(target):
+    def apply(x):
+        return x.tanh().trunc(), F.gelu(x, approximate="tanh"), x.tanh() / x
+
+    x = torch.tensor([-1e10, -1e6, -30, -2, -0.2, 1e-20, 0.3, 30, torch.inf, torch.nan])
+    assert_matches(target.compile(export(apply, [x]))(x), apply(x))
+
+
+@pytest.mark.parametrize("dtype", DTYPES[1:])
+def test_scattered_sums_of_halves_keep_growing(target, dtype):
+    def pool(x, groups):
+        zeros, index = x.new_zeros(2, 3), groups[:, None].expand_as(x)
+        mean = zeros.scatter_reduce(0, index, x, "mean", include_self=False)
+        return zeros.index_add(0, groups, x), zeros.scatter_add(0, index, x), mean
+
+    x, groups = torch.ones(8192, 3, dtype=dtype), torch.arange(8192) % 2
+    model = target.compile(export(pool, [x, groups], [{0: ANY}, {0: ANY}]))
+    expected = [torch.full((2, 3), value) for value in (4096.0, 4096.0, 1.0)]
+    assert_matches([result.float() for result in model(x, groups)], expected)
+
+
 @pytest.mark.parametrize(("padding", "groups"), [(1, 1), (0, 1), ((2, 0), 2)])
 def test_wide_3x3_convolutions(padding, groups):
     wide = torch.nn.Conv2d(130 * groups, 135 * groups, 3, padding=padding, groups=groups)

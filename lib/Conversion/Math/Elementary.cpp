@@ -320,8 +320,6 @@ std::optional<Number> expand(Operation *op, Number x, Number y) {
       return expOf(x);
     if (isa<math::LogOp>(op))
       return log2Of(x) * ln2;
-    if (isa<math::TanhOp>(op))
-      return tanhOf(x);
     if (isa<math::ErfOp, math::ErfcOp>(op))
       return erfOf(x, isa<math::ErfcOp>(op));
   }
@@ -340,6 +338,8 @@ std::optional<Number> expand(Operation *op, Number x, Number y) {
       .Case([&](math::PowFOp) { return powOf(x, y); })
       .Case([&](math::SinhOp) { return sinhOf(x); })
       .Case([&](math::CoshOp) { return coshOf(x); })
+      // Upstream's approximation reaches 1 only where a driver fuses `fma`.
+      .Case([&](math::TanhOp) { return tanhOf(x); })
       .Case([&](math::AsinhOp) { return asinhOf(x); })
       .Case([&](math::AcoshOp) { return acoshOf(x); })
       .Case([&](math::AtanhOp) { return atanhOf(x); })
@@ -419,10 +419,9 @@ LogicalResult expandElementaryFunctions(Operation *root) {
 
   RewritePatternSet patterns(root->getContext());
   populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
-    return llvm::is_contained({math::TanhOp::getOperationName(),
-                               math::ErfOp::getOperationName(),
-                               math::ErfcOp::getOperationName()},
-                              name);
+    return llvm::is_contained(
+        {math::ErfOp::getOperationName(), math::ErfcOp::getOperationName()},
+        name);
   });
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   return applyPatternsGreedily(root, std::move(patterns));

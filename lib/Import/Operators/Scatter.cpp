@@ -46,6 +46,14 @@ Tensor scatterBy(TensorBuilder &builder, StringRef reduction, Tensor dest,
   });
 }
 
+/// A running sum of halves would stop growing: 256 + 1 is 256 in bfloat16.
+Tensor widenToCombine(TensorBuilder &builder, const Tensor &dest,
+                      StringRef reduction) {
+  return llvm::is_contained({"", "amax", "amin"}, reduction)
+             ? dest
+             : builder.convert(dest, getMathType(dest.dtype));
+}
+
 StringRef getReduction(const Call &call) {
   return call.has("reduce") ? call.getString("reduce") : "";
 }
@@ -71,10 +79,13 @@ Datum lowerScatter(TensorBuilder &builder, const Call &call) {
     *updates =
         builder.slice(*updates, each, builder.constant(0), index.shape[each]);
   }
-  return scatterBy(builder, getReduction(call), self,
-                   checkIndices(builder, index, self.shape[dim]),
-                   builder.full(index.shape, source, self.dtype), dim,
-                   includesSelf(call));
+  StringRef reduction = getReduction(call);
+  return builder.convert(
+      scatterBy(builder, reduction, widenToCombine(builder, self, reduction),
+                checkIndices(builder, index, self.shape[dim]),
+                builder.full(index.shape, source, self.dtype), dim,
+                includesSelf(call)),
+      self.dtype);
 }
 
 /// `index_add` and its like, in which a vector picks whole slices.
@@ -99,9 +110,17 @@ Datum lowerIndexUpdate(TensorBuilder &builder, const Call &call) {
     updates = builder.map({updates, call.getOperand("alpha")},
                           getMathType(self.dtype), self.dtype,
                           [](Body &x) { return x[0] * x[1]; });
-  return scatterBy(builder, getReduction(call), self,
-                   spreadAlong(builder, index, dim, shape), updates, dim,
-                   includesSelf(call));
+  // PyTorch hands this case to `scatter_add`, and rounds each step of the rest.
+  StringRef reduction = getReduction(call);
+  bool isScatterAdd = reduction == "add" && !call.has("alpha") &&
+                      self.getRank() > 1 &&
+                      (dim == 0 || dim == self.getRank() - 1);
+  return builder.convert(
+      scatterBy(builder, reduction,
+                isScatterAdd ? widenToCombine(builder, self, reduction) : self,
+                spreadAlong(builder, index, dim, shape), updates, dim,
+                includesSelf(call)),
+      self.dtype);
 }
 
 Datum buildIndexPut(TensorBuilder &builder, const Tensor &self,
