@@ -210,14 +210,22 @@ static bool isSupportedScalar(Type type) {
 }
 
 LogicalResult verifyKernelTypes(Operation *op) {
-  for (Type type : llvm::concat<Type>(llvm::to_vector(op->getOperandTypes()),
-                                      llvm::to_vector(op->getResultTypes()))) {
+  SmallVector<Type> types(op->getOperandTypes());
+  llvm::append_range(types, op->getResultTypes());
+  if (auto function = dyn_cast<FunctionOpInterface>(op))
+    llvm::append_range(types, function.getArgumentTypes());
+  for (Type type : types) {
     auto tensor = dyn_cast<RankedTensorType>(type);
     if (!isSupportedScalar(tensor ? tensor.getElementType() : type) ||
         (tensor && tensor.getEncoding()))
       return op->emitOpError("uses ")
              << type << ", which kernels do not support";
   }
+  if (auto narrow = dyn_cast<arith::TruncFOp>(op))
+    if (narrow.getRoundingmode().value_or(
+            arith::RoundingMode::to_nearest_even) !=
+        arith::RoundingMode::to_nearest_even)
+      return op->emitOpError("must round to nearest, with ties to even");
   return success();
 }
 

@@ -6,6 +6,7 @@
 
 #include "llvm/ADT/TypeSwitch.h"
 
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
@@ -28,6 +29,7 @@ private:
   void listLinalg(linalg::LinalgOp op);
   void listView(ViewOp op);
   void listLoop(scf::ForOp op);
+  void listAffine(AffineMap map, ValueRange operands);
   void listSlice(OffsetSizeAndStrideOpInterface op, Value whole);
   void requireValidSizes(Value tensor);
   void requireSameSizes(ArrayRef<Expr> lhs, ArrayRef<Expr> rhs,
@@ -139,16 +141,32 @@ void PreconditionLister::listSlice(OffsetSizeAndStrideOpInterface op,
 /// The analysis bounds the induction variable, and so it must only ever grow.
 void PreconditionLister::listLoop(scf::ForOp op) {
   Type type = op.getStep().getType();
-  if (!SizeAnalysis::hasExpr(op.getStep()) || type.isInteger(1) ||
-      op.getUnsignedCmp())
+  if (!SizeAnalysis::hasExpr(op.getStep()) || type.isInteger(1))
     return;
   Expr first = sizes.getExpr(op.getLowerBound()),
        end = sizes.getExpr(op.getUpperBound()),
        step = sizes.getExpr(op.getStep());
-  require(ge(step, 1), "a loop's step must be positive");
+  require(op.getUnsignedCmp() ? ne(step, 0) : ge(step, 1),
+          "a loop's step must be positive");
+  if (op.getUnsignedCmp())
+    return;
   Expr greatest = context.getConstant(*SizeAnalysis::getLimits(type).upper);
   require(logicalOr(ge(first, end), le(end + mod(first - end, step), greatest)),
           "a loop's counter must not overflow");
+}
+
+void PreconditionLister::listAffine(AffineMap map, ValueRange operands) {
+  Shape inputs = sizes.getExprs(getAsOpFoldResult(operands));
+  for (AffineExpr result : map.getResults())
+    result.walk([&](AffineExpr part) {
+      if (llvm::is_contained({AffineExprKind::Mod, AffineExprKind::FloorDiv,
+                              AffineExprKind::CeilDiv},
+                             part.getKind()))
+        require(ge(sizes.evaluate(cast<AffineBinaryOpExpr>(part).getRHS(),
+                                  inputs, map.getNumDims()),
+                   1),
+                "an affine divisor must be positive");
+    });
 }
 
 void PreconditionLister::list(Operation *op) {
@@ -156,6 +174,8 @@ void PreconditionLister::list(Operation *op) {
       .Case([&](linalg::LinalgOp linalgOp) { listLinalg(linalgOp); })
       .Case([&](ViewOp view) { listView(view); })
       .Case([&](scf::ForOp loop) { listLoop(loop); })
+      .Case<affine::AffineApplyOp, affine::AffineMinOp, affine::AffineMaxOp>(
+          [&](auto affine) { listAffine(affine.getMap(), op->getOperands()); })
       .Case([&](tensor::DimOp size) {
         if (!SizeAnalysis::isRanked(size.getSource()))
           return;

@@ -84,12 +84,31 @@ LogicalResult decomposeFromElements(tensor::FromElementsOp op,
   return success();
 }
 
-template <typename Op>
-LogicalResult decomposeAggregate(Op op, PatternRewriter &rewriter) {
+LogicalResult decomposeConcat(tensor::ConcatOp op, PatternRewriter &rewriter) {
   FailureOr<SmallVector<Value>> results = op.decomposeOperation(rewriter);
   if (failed(results))
     return failure();
   rewriter.replaceOp(op, *results);
+  return success();
+}
+
+/// Upstream takes the input and the output for float tensors of one type.
+LogicalResult decomposeSoftmax(linalg::SoftmaxOp op,
+                               PatternRewriter &rewriter) {
+  auto input = dyn_cast<RankedTensorType>(op.getInputOperandType());
+  auto output = dyn_cast<RankedTensorType>(op.getOutputOperandType());
+  if (!input || !output || !isa<FloatType>(input.getElementType()) ||
+      input.getElementType() != output.getElementType())
+    return failure();
+  auto convert = [&](Value tensor, Type type) -> Value {
+    return tensor.getType() == type
+               ? tensor
+               : tensor::CastOp::create(rewriter, op.getLoc(), type, tensor);
+  };
+  op.getOutputMutable().assign(convert(op.getOutput(), input));
+  Value result = op.decomposeOperation(rewriter)->front();
+  rewriter.setInsertionPoint(op);
+  rewriter.replaceOp(op, convert(result, output));
   return success();
 }
 
@@ -103,8 +122,8 @@ struct DecomposePass : impl::DecomposePassBase<DecomposePass> {
     // The first round makes ops that the second rewrites.
     RewritePatternSet aggregates(&getContext());
     aggregates.add<linalg::DecomposePadOpPattern>(&getContext());
-    aggregates.add(decomposeAggregate<linalg::SoftmaxOp>);
-    aggregates.add(decomposeAggregate<tensor::ConcatOp>);
+    aggregates.add(decomposeSoftmax);
+    aggregates.add(decomposeConcat);
     linalg::populateElementwiseToLinalgConversionPatterns(aggregates);
     walkAndApplyPatterns(getOperation(), std::move(aggregates));
 

@@ -9,8 +9,10 @@
 #include "symshape/Analysis/WorstCase.h"
 #include "symshape/Transforms/Passes.h"
 
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 
@@ -82,6 +84,44 @@ void guardLimits(const Segment &segment, SizeAnalysis &sizes) {
   }
 }
 
+/// Whether a kernel could get `value` wrong by computing its expression anew.
+/// A polynomial wraps to the right value, but `-n // 3` and `n >= m + 1` do
+/// not.
+bool mayOverflowIfRedone(Value value, SizeAnalysis &sizes, const Facts &facts) {
+  if (!value.getType().isIndex() && !value.getType().isInteger(1))
+    return false;
+  Expr expr = facts.simplify(sizes.getExpr(value));
+  auto isHuge = [&](Expr symbol) {
+    return !facts.getRange(symbol).isWithin(INT64_MIN / 2, INT64_MAX / 2);
+  };
+  auto isPlain = [](const Term &term) {
+    return llvm::all_of(term.monomial.getFactors(),
+                        [](Expr factor) { return factor.isSymbol(); });
+  };
+  return (expr.isCondition() || !llvm::all_of(expr.getTerms(), isPlain)) &&
+         llvm::any_of(expr.getSymbols(), isHuge);
+}
+
+/// Hands such values to the body of `op` as data, which the host computes.
+void passExtremesAsData(linalg::GenericOp op, SizeAnalysis &sizes,
+                        const Facts &facts) {
+  OpBuilder outside(op), inside = OpBuilder::atBlockBegin(op.getBody());
+  Location loc = op.getLoc();
+  auto pass = [&](Value value) {
+    Value data = getValueOrCreateCastToIndexLike(outside, loc,
+                                                 outside.getI64Type(), value);
+    return getValueOrCreateCastToIndexLike(inside, loc, value.getType(), data);
+  };
+  llvm::SetVector<Value> captured;
+  getUsedValuesDefinedAbove(op.getRegion(), captured);
+  for (Value value : captured)
+    if (mayOverflowIfRedone(value, sizes, facts))
+      replaceAllUsesInRegionWith(value, pass(value), op.getRegion());
+  for (OpOperand *input : op.getDpsInputOperands())
+    if (mayOverflowIfRedone(input->get(), sizes, facts))
+      op.getMatchingBlockArgument(input).replaceAllUsesWith(pass(input->get()));
+}
+
 class Fuser {
 public:
   explicit Fuser(ModuleOp module) : symbols(module) {}
@@ -136,6 +176,9 @@ FlatSymbolRefAttr Fuser::intern(OwningOpRef<func::FuncOp> kernel) {
 
 void Fuser::launchKernels(const Segment &segment, SizeAnalysis &sizes) {
   const Facts &facts = sizes.getFacts(segment.barrier);
+  for (Operation *op : segment.ops)
+    if (auto generic = dyn_cast<linalg::GenericOp>(op))
+      passExtremesAsData(generic, sizes, facts);
   llvm::SetVector<Operation *> planned =
       planFusion(llvm::filter_to_vector(segment.ops, isKernelOp), sizes, facts);
   roots.insert_range(planned);
@@ -174,7 +217,7 @@ LogicalResult Fuser::run(func::FuncOp function) {
     for (Operation *op :
          llvm::concat<Operation *const>(segment.ops, ArrayRef(segment.barrier)))
       isSupported &= succeeded(verifyHostOp(op));
-  if (!isSupported)
+  if (!isSupported || failed(verifyKernelTypes(function)))
     return failure();
 
   moveConstantsToGlobals(function);

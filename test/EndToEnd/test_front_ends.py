@@ -101,3 +101,24 @@ def test_the_shape_dialect(target):
         assert_matches(model(x, y), [(x + y).flatten(), torch.tensor((x + y).shape)])
     with pytest.raises(symshape.RefusedError, match=r"is 3 and .* is 2.*must be broadcastable"):
         model(torch.ones(4, 3), torch.ones(2))
+
+
+def test_tosa_result_types_that_say_more_or_less(target):
+    model = target.compile("""
+    func.func @main(%x: tensor<?x?x?x3xf32>, %weight: tensor<2x1x1x3xf32>, %bias: tensor<2xf32>,
+                    %y: tensor<?x?xf32>) -> (tensor<?x?x?x?xf32>, tensor<1x3xf32>, tensor<?xf32>) {
+      %zero = "tosa.const"() {values = dense<0.0> : tensor<1xf32>} : () -> tensor<1xf32>
+      %image = tosa.conv2d %x, %weight, %bias, %zero, %zero {acc_type = f32,
+          dilation = array<i64: 1, 1>, stride = array<i64: 1, 1>, pad = array<i64: 0, 0, 0, 0>}
+          : (tensor<?x?x?x3xf32>, tensor<2x1x1x3xf32>, tensor<2xf32>, tensor<1xf32>, tensor<1xf32>)
+          -> tensor<?x?x?x?xf32>
+      %sums = tosa.reduce_sum %y {axis = 0 : i32} : (tensor<?x?xf32>) -> tensor<1x3xf32>
+      %reversed = tosa.reverse %bias {axis = 0 : i32} : (tensor<2xf32>) -> tensor<?xf32>
+      return %image, %sums, %reversed : tensor<?x?x?x?xf32>, tensor<1x3xf32>, tensor<?xf32>
+    }""")
+    x, weight, bias = torch.randn(2, 4, 5, 3), torch.randn(2, 1, 1, 3), torch.randn(2)
+    y = torch.randn(5, 3)
+    expected = [F.linear(x, weight[:, 0, 0], bias), y.sum(0, keepdim=True), bias.flip(0)]
+    assert_matches(model(x, weight, bias, y), expected)
+    with pytest.raises(symshape.RefusedError, match="dimension 1 is 4"):
+        model(x, weight, bias, torch.ones(5, 4))

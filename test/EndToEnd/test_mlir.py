@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import symshape
-from support import ROOT, assert_matches, call
+from support import ROOT, assert_matches, call, compile_file
 
 ATTENTION = ROOT / "docs/examples/attention.mlir"
 
@@ -184,3 +184,141 @@ def test_a_reduction_that_skips_nan_gives_nan_for_nothing_else(target, op, refer
         x = np.full((3, length), np.nan, np.float32)
         x[1, 1], x[2] = -5, np.arange(length)
         assert_matches(model(x, x[0, :3]), [reference.reduce(x, 1)])
+
+
+def test_scalars_at_the_ends_of_their_range(target):
+    model = target.compile("""
+    func.func @main(%a: index, %b: index) -> (index, tensor<2xindex>, i1) {
+      %rest = arith.remsi %a, %b : index
+      %quotient = arith.divsi %a, %b : index
+      %init = tensor.empty() : tensor<2xindex>
+      %filled = linalg.fill ins(%quotient : index) outs(%init : tensor<2xindex>) -> tensor<2xindex>
+      %less = arith.cmpi slt, %a, %b : index
+      return %rest, %filled, %less : index, tensor<2xindex>, i1
+    }""")
+    least, greatest = -(2**63), 2**63 - 1
+    for a, b, quotient in [(least, 3, -(2**63 // 3)), (5, least, 0), (greatest, greatest, 1)]:
+        rest, filled, less = model(a, b)
+        assert (rest, filled.tolist(), less) == (a - quotient * b, [quotient] * 2, a < b)
+
+
+@pytest.mark.parametrize("bits", [8, 32, 64])
+def test_the_remainder_of_the_least_integer(target, bits):
+    kind = f"tensor<?xi{bits}>"
+    model = target.compile(f"""
+    func.func @main(%a: {kind}, %b: {kind}) -> {kind} {{
+      %rest = arith.remsi %a, %b : {kind}
+      return %rest : {kind}
+    }}""")
+    least = -(2 ** (bits - 1))
+    a, b = np.array([[least, least, least, 5, -7], [3, -1, least, least, 2]], f"int{bits}")
+    assert model(a, b).tolist() == [-2, 0, 0, 5, -1]
+
+
+def test_an_affine_divisor_must_be_positive(target):
+    model = target.compile("""
+    func.func @main(%a: index, %b: index) -> index {
+      %q = affine.apply affine_map<()[a, b] -> (a floordiv b)>()[%a, %b]
+      return %q : index
+    }""")
+    assert model(-7, 2) == -4
+    for a, b in [(7, 0), (-(2**63), -1)]:
+        with pytest.raises(symshape.RefusedError, match="positive"):
+            model(a, b)
+
+
+def test_an_unsigned_loop_ends(target):
+    model = target.compile("""
+    func.func @main(%end: i8, %step: i8) -> i8 {
+      %zero = arith.constant 0 : i8
+      %one = arith.constant 1 : i8
+      %count = scf.for unsigned %i = %zero to %end step %step iter_args(%n = %zero) -> i8 : i8 {
+        %next = arith.addi %n, %one : i8
+        scf.yield %next : i8
+      }
+      return %count : i8
+    }""")
+    assert model(np.int8(-1), np.int8(4)) == 64
+    with pytest.raises(symshape.RefusedError, match="positive"):
+        model(np.int8(3), np.int8(0))
+
+
+def test_arithmetic_on_booleans(target):
+    model = target.compile("""
+    func.func @main(%a: tensor<4xi1>, %b: tensor<4xi1>)
+        -> (tensor<4xi1>, tensor<4xi1>, tensor<4xi1>, tensor<4xf32>) {
+      %sum = arith.addi %a, %b : tensor<4xi1>
+      %greater = arith.maxsi %a, %b : tensor<4xi1>
+      %less = arith.cmpi slt, %a, %b : tensor<4xi1>
+      %real = arith.sitofp %a : tensor<4xi1> to tensor<4xf32>
+      return %sum, %greater, %less, %real : tensor<4xi1>, tensor<4xi1>, tensor<4xi1>, tensor<4xf32>
+    }""")
+    a, b = np.array([[0, 0, 1, 1], [0, 1, 0, 1]], bool)
+    assert_matches(model(a, b), [a ^ b, a & b, a & ~b, -a.astype(np.float32)])
+
+
+def test_integer_powers(target):
+    model = target.compile("""
+    func.func @main(%x: tensor<?xf32>, %n: tensor<?xi32>) -> tensor<?xf32> {
+      %y = math.fpowi %x, %n : tensor<?xf32>, tensor<?xi32>
+      return %y : tensor<?xf32>
+    }""")
+    x, n = np.float32([0.5, -2.5, 0, -8, -1]), np.int32([2, 3, 0, -2, 2**24 + 1])
+    assert_matches(model(x, n), [np.float32([0.25, -15.625, 1, 1 / 64, -1])])
+
+
+def test_a_table_in_a_body_and_a_softmax_of_another_type(target):
+    model = target.compile("""
+    func.func @main(%n: index, %init: tensor<3xf32>) -> tensor<3xf32> {
+      %x = tensor.generate %n {
+      ^bb0(%i: index):
+        %table = arith.constant dense<[1.0, 2.0, 4.0]> : tensor<3xf32>
+        %element = tensor.extract %table[%i] : tensor<3xf32>
+        tensor.yield %element : f32
+      } : tensor<?xf32>
+      %y = linalg.softmax dimension(0) ins(%x : tensor<?xf32>) outs(%init : tensor<3xf32>)
+          -> tensor<3xf32>
+      return %y : tensor<3xf32>
+    }""")
+    assert_matches(model(3, torch.ones(3)), [torch.tensor([1.0, 2, 4]).softmax(0)])
+    with pytest.raises(symshape.RefusedError, match="is 2"):
+        model(2, torch.ones(3))
+
+
+GLOBAL = "func.func @main() { return } ml_program.global public @g"
+
+
+@pytest.mark.parametrize(
+    ("program", "reason"),
+    [
+        ("func.func @main(%unused: tensor<?xcomplex<f32>>) { return }", "do not support"),
+        ("func.func @main(%unused: tensor<*xf32>) { return }", "do not support"),
+        ("func.func @main(%n: index {symshape.layout = {}}) { return }", "a layout needs"),
+        (
+            GLOBAL + "(dense<(1.0, 2.0)> : tensor<complex<f32>>) : tensor<complex<f32>>",
+            "integers or floats",
+        ),
+        (
+            GLOBAL + "(dense<1> : tensor<i8>) : tensor<i8> {symshape.weight_names = [1]}",
+            "must have strings",
+        ),
+        (
+            """func.func @main(%x: f32) -> f16 {
+              %y = arith.truncf %x toward_zero : f32 to f16
+              return %y : f16
+            }""",
+            "must round to nearest",
+        ),
+        (
+            """func.func @main(%x: tensor<3xi32>) -> tensor<3xi32> {
+              %y = linalg.softmax dimension(0) ins(%x : tensor<3xi32>) outs(%x : tensor<3xi32>)
+                  -> tensor<3xi32>
+              return %y : tensor<3xi32>
+            }""",
+            "cannot be compiled",
+        ),
+    ],
+)
+def test_what_cannot_be_compiled_is_an_error(tmp_path, program, reason):
+    with pytest.raises(symshape.CompileError, match=reason):
+        compile_file(program, tmp_path)

@@ -43,7 +43,39 @@ static Value roundToHalf(ImplicitLocOpBuilder &builder, Value value) {
                           MulFOp::create(builder, value, real(INFINITY)));
 }
 
+/// Upstream goes through absolute values, which the least integer lacks.
+static void expandRemainder(RemSIOp op) {
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  Value quotient = DivSIOp::create(builder, op.getLhs(), op.getRhs());
+  Value multiple = MulIOp::create(builder, quotient, op.getRhs());
+  op->replaceAllUsesWith(SubIOp::create(builder, op.getLhs(), multiple));
+  op.erase();
+}
+
+/// SPIR-V's booleans are not numbers. Extending the sign keeps both orders.
+static void widenBooleans(Operation *op) {
+  auto compare = dyn_cast<CmpIOp>(op);
+  if (compare ? stringifyEnum(compare.getPredicate()).front() != 's'
+              : !isa<AddIOp, SubIOp, MulIOp, MaxSIOp, MinSIOp, MaxUIOp, MinUIOp,
+                     SIToFPOp>(op))
+    return;
+  if (!op->getOperand(0).getType().isInteger(1))
+    return;
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  for (OpOperand &operand : op->getOpOperands())
+    operand.set(ExtSIOp::create(builder, builder.getI32Type(), operand.get()));
+  if (isa<CmpIOp, SIToFPOp>(op))
+    return;
+  Value result = op->getResult(0);
+  result.setType(builder.getI32Type());
+  builder.setInsertionPointAfter(op);
+  auto narrow = TruncIOp::create(builder, builder.getI1Type(), result);
+  result.replaceAllUsesExcept(narrow, narrow);
+}
+
 LogicalResult expandMathForVulkan(Operation *root) {
+  root->walk(expandRemainder);
+  root->walk(widenBooleans);
   root->walk([](TruncFOp op) {
     ImplicitLocOpBuilder builder(op.getLoc(), op);
     if (op.getIn().getType().isF32())

@@ -466,8 +466,12 @@ void HostLowering::lowerFor(scf::ForOp op) {
                            header->getArguments().drop_front());
   enter(body);
   parts = getParts(lower(op.getRegion()));
+  Value step = get(op.getStep());
+  // A signed counter has been checked. An unsigned one stops at its limit.
   parts.insert(parts.begin(),
-               arith::AddIOp::create(builder, position, get(op.getStep())));
+               op.getUnsignedCmp()
+                   ? Value(LLVM::UAddSat::create(builder, position, step))
+                   : Value(arith::AddIOp::create(builder, position, step)));
   cf::BranchOp::create(builder, header, parts);
   enter(rest, op.getResults());
 }

@@ -9,6 +9,7 @@
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 
 using namespace mlir;
 
@@ -18,7 +19,20 @@ namespace symshape {
 
 namespace {
 
+LogicalResult verifyWeight(ml_program::GlobalOp global) {
+  if (isa_and_present<ElementsAttr>(global.getValueAttr()) &&
+      !getElementTypeOrSelf(global.getType()).isIntOrIndexOrFloat())
+    return global.emitOpError("must hold integers or floats");
+  auto names = global->getAttrOfType<ArrayAttr>(kWeightNamesAttr);
+  if (names && !llvm::all_of(names, llvm::IsaPred<StringAttr>))
+    return global.emitOpError("must have strings as its ") << kWeightNamesAttr;
+  return success();
+}
+
 LogicalResult lowerHostFunctions(ModuleOp module) {
+  for (auto global : module.getOps<ml_program::GlobalOp>())
+    if (failed(verifyWeight(global)))
+      return failure();
   SmallVector<func::FuncOp> versions = getVersions(module);
   if (versions.size() != 1 &&
       (versions.empty() || !llvm::all_of(versions, [](func::FuncOp version) {

@@ -109,8 +109,13 @@ LogicalResult Manifest::addImplicit(BlockArgument argument) {
   json::Object entry;
   if (auto layout = dyn_cast_if_present<DictionaryAttr>(
           getArgumentAttr(argument, kLayoutAttr))) {
-    Value view = argument.getOwner()->getArgument(
-        layout.getAs<IntegerAttr>("input").getInt());
+    auto input = layout.getAs<IntegerAttr>("input");
+    if (!input ||
+        input.getValue().uge(argument.getOwner()->getNumArguments()) ||
+        !layout.getAs<StringAttr>("kind") || !layout.getAs<IntegerAttr>("dim"))
+      return emitError(argument.getLoc(),
+                       "a layout needs a kind, an input and a dim");
+    Value view = argument.getOwner()->getArgument(input.getInt());
     if (isImplicit(view))
       return emitError(argument.getLoc(), "state cannot be strided");
     entry = json::Object{{"kind", layout.getAs<StringAttr>("kind").str()},

@@ -178,6 +178,17 @@ static Value makeDivisorSafe(ImplicitLocOpBuilder &builder, Operation *op,
                           divisor);
 }
 
+/// The exponent may be too long for a float to tell whether it is odd.
+static Value raiseToInteger(ImplicitLocOpBuilder &builder, Value base,
+                            Value exponent) {
+  Value magnitude =
+      math::PowFOp::create(builder, math::AbsFOp::create(builder, base),
+                           SIToFPOp::create(builder, base.getType(), exponent));
+  return SelectOp::create(
+      builder, convert<TruncIOp>(builder, exponent, builder.getI1Type()),
+      math::CopySignOp::create(builder, magnitude, base), magnitude);
+}
+
 static Value buildConstant(ImplicitLocOpBuilder &builder, Attribute value,
                            Type element) {
   Type type = getComputeType(element);
@@ -201,6 +212,9 @@ SmallVector<Value> buildScalarOp(ImplicitLocOpBuilder &builder, Operation *op,
   matchLanes(builder, builder.getLoc(), operands);
   if (Value cast = buildCast(builder, op, operands.front()))
     return {cast};
+  if (auto power = dyn_cast<math::FPowIOp>(op))
+    return {roundTo(builder, raiseToInteger(builder, operands[0], operands[1]),
+                    power.getType())};
   if (isIntegerDivision(op))
     operands[1] = makeDivisorSafe(builder, op, operands[0], operands[1]);
 

@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Affine/Transforms/Transforms.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Index/IR/IndexOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 
@@ -120,6 +121,17 @@ LogicalResult convertRank(tensor::RankOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// A table is data, and so has no place in the body of a kernel.
+LogicalResult hoistConstant(arith::ConstantOp op, PatternRewriter &rewriter) {
+  Operation *parent = op->getParentOp();
+  if (!isa<TensorType>(op.getType()) ||
+      !isa<linalg::LinalgOp, tensor::GenerateOp, tensor::PadOp>(parent))
+    return failure();
+  rewriter.setInsertionPoint(parent);
+  rewriter.replaceOp(op, rewriter.clone(*op));
+  return success();
+}
+
 struct LegalizeInputPass : impl::LegalizeInputPassBase<LegalizeInputPass> {
   void runOnOperation() override {
     WalkResult result = getOperation().walk([](Block *block) {
@@ -138,6 +150,7 @@ struct LegalizeInputPass : impl::LegalizeInputPassBase<LegalizeInputPass> {
     populateIndexToArithPatterns(patterns);
     affine::populateAffineExpandIndexOpsPatterns(patterns);
     patterns.add(convertInsert).add(convertBitcast).add(convertRank);
+    patterns.add(hoistConstant);
     walkAndApplyPatterns(getOperation(), std::move(patterns));
   }
 };

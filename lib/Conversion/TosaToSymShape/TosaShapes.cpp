@@ -29,6 +29,47 @@ Value getValue(ImplicitLocOpBuilder &builder, OpFoldResult size) {
   return getValueOrCreateConstantIndexOp(builder, builder.getLoc(), size);
 }
 
+/// A negative constant makes no valid op or type. As a value it fails a check.
+Sizes hideNegatives(ImplicitLocOpBuilder &builder, Sizes sizes) {
+  for (OpFoldResult &size : sizes)
+    if (getConstantIntValue(size).value_or(0) < 0)
+      size = getValue(builder, size);
+  return sizes;
+}
+
+/// TOSA lets a result's type say more or less than the operands imply, but
+/// upstream's lowerings of these ops do not.
+void inferResultType(ImplicitLocOpBuilder &builder, Operation *op) {
+  using namespace tosa;
+  bool maySayMore = isa<Conv2DOp, Conv3DOp, DepthwiseConv2DOp,
+                        TransposeConv2DOp, tosa::GatherOp>(op);
+  if (!maySayMore && !isa<ArgMaxOp, IdentityOp, ReduceAllOp, ReduceAnyOp,
+                          ReduceMaxOp, ReduceMinOp, ReduceProductOp,
+                          ReduceSumOp, ReverseOp, tosa::TransposeOp>(op))
+    return;
+  Value result = op->getResult(0);
+  auto declared = cast<RankedTensorType>(result.getType());
+  SmallVector<ShapedTypeComponents> inferred;
+  if (failed(cast<InferShapedTypeOpInterface>(op).inferReturnTypeComponents(
+          op->getContext(), std::nullopt, op->getOperands(),
+          op->getAttrDictionary(), op->getPropertiesStorage(), op->getRegions(),
+          inferred)) ||
+      !inferred.front().hasRank() ||
+      failed(verifyCompatibleShape(inferred.front().getDims(),
+                                   declared.getShape())))
+    return;
+  SmallVector<int64_t> shape(inferred.front().getDims());
+  for (auto [size, given] : llvm::zip_equal(shape, declared.getShape()))
+    if (size < 0)
+      size = maySayMore ? given : ShapedType::kDynamic;
+  if (ArrayRef(shape) == declared.getShape())
+    return;
+  result.setType(declared.clone(shape));
+  builder.setInsertionPointAfter(op);
+  auto back = tensor::CastOp::create(builder, declared, result);
+  result.replaceAllUsesExcept(back, back);
+}
+
 class ShapeLowering {
 public:
   explicit ShapeLowering(Operation *root) : builder(root->getLoc(), root) {}
@@ -104,7 +145,8 @@ Value ShapeLowering::lowerSlice(tosa::SliceOp op) {
     if (isConstantIntValue(size, -1))
       size = combine<arith::SubIOp>(whole, start, kExact);
   return tensor::ExtractSliceOp::create(
-      builder, op.getInput1(), starts, sizes,
+      builder, op.getInput1(), hideNegatives(builder, starts),
+      hideNegatives(builder, sizes),
       Sizes(sizes.size(), builder.getIndexAttr(1)));
 }
 
@@ -127,6 +169,8 @@ Value ShapeLowering::lowerTile(tosa::TileOp op) {
     stretched.append({copies, size});
     merged.push_back(combine<arith::MulIOp>(copies, size, kExact));
   }
+  stretched = hideNegatives(builder, stretched);
+  merged = hideNegatives(builder, merged);
   Value view = ViewOp::create(builder, op.getInput1(), spaced);
   return ViewOp::create(builder, BroadcastOp::create(builder, view, stretched),
                         merged);
@@ -164,8 +208,10 @@ LogicalResult ShapeLowering::lower(Operation *op) {
           .Case([&](tosa::PadOp pad) { return lowerPad(pad); })
           .Case([&](tosa::TileOp tile) { return lowerTile(tile); })
           .Default(Value());
-  if (!result)
+  if (!result) {
+    inferResultType(builder, op);
     return success();
+  }
   op->getResult(0).replaceAllUsesWith(
       builder.createOrFold<tensor::CastOp>(op->getResult(0).getType(), result));
   op->erase();
