@@ -112,6 +112,20 @@ LogicalResult decomposeSoftmax(linalg::SoftmaxOp op,
   return success();
 }
 
+LogicalResult decomposePad(tensor::PadOp op, PatternRewriter &rewriter) {
+  auto isNegative = [](OpFoldResult amount) {
+    return getConstantIntValue(amount).value_or(0) < 0;
+  };
+  // These amounts would make an invalid slice.
+  for (auto [size, low, high] :
+       llvm::zip_equal(op.getSourceType().getShape(), op.getMixedLowPad(),
+                       op.getMixedHighPad()))
+    if (isNegative(low) || (ShapedType::isStatic(size) && isNegative(high)))
+      return failure();
+  return linalg::DecomposePadOpPattern(op.getContext())
+      .matchAndRewrite(op, rewriter);
+}
+
 LogicalResult convertAssert(cf::AssertOp op, PatternRewriter &rewriter) {
   rewriter.replaceOpWithNewOp<AssertOp>(op, op.getArg(), op.getMsg());
   return success();
@@ -121,7 +135,7 @@ struct DecomposePass : impl::DecomposePassBase<DecomposePass> {
   void runOnOperation() override {
     // The first round makes ops that the second rewrites.
     RewritePatternSet aggregates(&getContext());
-    aggregates.add<linalg::DecomposePadOpPattern>(&getContext());
+    aggregates.add(decomposePad);
     aggregates.add(decomposeSoftmax);
     aggregates.add(decomposeConcat);
     linalg::populateElementwiseToLinalgConversionPatterns(aggregates);

@@ -10,6 +10,7 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Shape/IR/Shape.h"
+#include "mlir/IR/Dominance.h"
 #include "llvm/ADT/ScopedHashTable.h"
 #include "llvm/Support/InterleavedRange.h"
 
@@ -257,7 +258,11 @@ void Simplifier::visit(Operation *op) {
 }
 
 void Simplifier::visit(Region &region) {
+  DominanceInfo dominance;
   for (Block &block : region) {
+    // In a block that never runs, an op may use its own result.
+    if (!dominance.isReachableFromEntry(&block))
+      continue;
     llvm::ScopedHashTableScope<Key, Value> scope(available);
     for (BlockArgument argument : block.getArguments()) {
       if (!SizeAnalysis::hasExpr(argument))
