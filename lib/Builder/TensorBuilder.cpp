@@ -164,8 +164,11 @@ Expr TensorBuilder::read(const Tensor &tensor) {
 
 Expr TensorBuilder::readSize(const Tensor &count, Expr bound) {
   Value source = reshape(count, {}).value;
-  return wrapScalar(ReadSizeOp::create(builder, source, build(bound)),
-                    constant(0), simplify(bound));
+  Expr size = wrapScalar(ReadSizeOp::create(builder, source, build(bound)),
+                         constant(0), simplify(bound));
+  // It counts elements that exist. PyTorch's own bounds may not fit in 64 bits.
+  facts.assume(lt(size, kSizeLimit));
+  return size;
 }
 
 Value TensorBuilder::build(Expr expr) {

@@ -193,3 +193,14 @@ def test_sizes_may_change_in_an_mlir_loop(target):
     for count in range(70):
         assert_matches(model(x, count), [grown])
         grown = torch.cat([-grown, x])
+
+
+def test_a_recorded_bound_past_64_bits(target):
+    def select(x):
+        positions = (x > 0).nonzero()
+        return (positions[positions > 1],)
+
+    sizes = dict.fromkeys(range(3), Dim.DYNAMIC)
+    model = target.compile(export(select, [torch.ones(2, 3, 4)], [sizes]))
+    x = torch.randn(3, 4, 5)
+    assert_matches(model(x), select(x))
