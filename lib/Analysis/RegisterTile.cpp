@@ -6,6 +6,12 @@ using namespace mlir;
 
 namespace symshape {
 
+LogicalResult verifyVectorBits(Operation *root, unsigned vectorBits) {
+  if (llvm::is_contained({128U, 256U, 512U}, vectorBits))
+    return success();
+  return emitError(root->getLoc(), "vector-bits must be 128, 256 or 512");
+}
+
 RegisterTile chooseRegisterTile(const Contraction &contraction,
                                 unsigned vectorBits) {
   auto type = cast<ShapedType>(contraction.op->getResult(0).getType());

@@ -125,11 +125,8 @@ struct PackOperandsPass : impl::PackOperandsPassBase<PackOperandsPass> {
   using Base::Base;
 
   void runOnOperation() override {
-    if (vectorBits < 64 || !llvm::isPowerOf2_32(vectorBits)) {
-      emitError(getOperation().getLoc(),
-                "vector-bits must be a power of 2, from 64 up");
+    if (failed(verifyVectorBits(getOperation(), vectorBits)))
       return signalPassFailure();
-    }
     SizeAnalysis sizes(getOperation());
     getOperation().walk([&](linalg::GenericOp op) {
       std::optional<Contraction> matmul = matchContraction(op);

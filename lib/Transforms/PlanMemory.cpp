@@ -234,6 +234,8 @@ void MemoryPlanner::run() {
 
 /// Checks that tensors are made only as `symshape-fuse` leaves them.
 LogicalResult verifyFused(func::FuncOp function) {
+  if (llvm::any_of(function.getArgumentTypes(), llvm::IsaPred<BaseMemRefType>))
+    return function.emitOpError("takes a buffer, where a tensor is expected");
   auto verify = [](Operation *op) -> WalkResult {
     if (isKernelOp(op) && !isa<DispatchOp, tensor::EmptyOp>(op))
       return op->emitOpError("has no place in memory; run symshape-fuse first");

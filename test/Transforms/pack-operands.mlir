@@ -1,7 +1,7 @@
 // RUN: shape-opt %s --symshape-decompose --symshape-pack-operands=vector-bits=512 \
 // RUN:   --mlir-print-local-scope | FileCheck %s
 // RUN: not shape-opt %s --symshape-pack-operands=vector-bits=0 2>&1 | FileCheck %s --check-prefix=WIDTH
-// WIDTH: vector-bits must be a power of 2
+// WIDTH: vector-bits must be 128, 256 or 512
 
 ml_program.global private @weight(dense<1.0> : tensor<16x100xf32>) : tensor<16x100xf32>
 

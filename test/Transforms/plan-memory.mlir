@@ -47,3 +47,10 @@ func.func @unfused(%x: tensor<4xf32>) -> tensor<4xf32> {
   %y = math.exp %x : tensor<4xf32>
   return %y : tensor<4xf32>
 }
+
+// -----
+
+// expected-error @below {{takes a buffer, where a tensor is expected}}
+func.func @bufferized(%x: memref<4xf32>) -> memref<4xf32> {
+  return %x : memref<4xf32>
+}

@@ -14,6 +14,10 @@ struct RegisterTile {
   int64_t getWidth() const { return vectors * lanes; }
 };
 
+/// Checks the `vector-bits` option of a pass that runs on `root`.
+mlir::LogicalResult verifyVectorBits(mlir::Operation *root,
+                                     unsigned vectorBits);
+
 /// Depends only on types, so that packing and code generation agree.
 RegisterTile chooseRegisterTile(const Contraction &contraction,
                                 unsigned vectorBits);

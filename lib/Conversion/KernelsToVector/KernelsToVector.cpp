@@ -3,6 +3,7 @@
 #include "Math/Elementary.h"
 #include "VectorEmitter.h"
 
+#include "symshape/Analysis/RegisterTile.h"
 #include "symshape/Conversion/Passes.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -39,10 +40,8 @@ struct ConvertKernelsToVectorPass
   using Base::Base;
 
   void runOnOperation() override {
-    if (!llvm::is_contained({128U, 256U, 512U}, vectorBits.getValue())) {
-      emitError(getOperation().getLoc(), "vector-bits must be 128, 256 or 512");
+    if (failed(verifyVectorBits(getOperation(), vectorBits)))
       return signalPassFailure();
-    }
     for (auto function : getOperation().getOps<func::FuncOp>())
       if (function->hasAttr(kKernelAttr))
         function.walk([](linalg::GenericOp op) { expandLibmFunctions(op); });
