@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, CACHE, NEWER_VULKAN, Target
+from support import BUILD, CACHE, NEWER_VULKAN, Target, enable_validation
 
 FLAGS = {
     "cpu": "--target=cpu",
@@ -26,12 +26,7 @@ def pytest_configure(config):
     if driver is None:
         pytest.exit(f"there is no lavapipe in {prefix}", SKIPPED)
     os.environ["VK_ICD_FILENAMES"] = str(driver)
-    os.environ["VK_INSTANCE_LAYERS"] = "VK_LAYER_KHRONOS_validation"
-    if config.option.newer_vulkan:
-        os.environ["VK_KHRONOS_VALIDATION_VALIDATE_SYNC"] = "true"
-    else:
-        feature = "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"
-        os.environ["VK_LAYER_ENABLES"] = feature
+    enable_validation(config.option.newer_vulkan)
     os.environ["MESA_SHADER_CACHE_DIR"] = str(CACHE / "shaders")
     # CUDA is always the mock, in this process and in its children.
     paths = [str(BUILD / "test/mock"), os.environ.get("LD_LIBRARY_PATH")]

@@ -15,7 +15,6 @@ import io
 import logging
 import mmap
 import multiprocessing
-import os
 import random
 import sys
 import tempfile
@@ -29,7 +28,7 @@ from torch.export import Dim
 
 import symshape
 from programs import EXAMPLE, Unspecified, draw_program, draw_sizes
-from support import call, export
+from support import call, enable_validation, export
 
 TARGETS = {
     "cpu": ["--target=cpu"],
@@ -177,7 +176,7 @@ def main():
     parser.add_argument("count", type=int)
     parser.add_argument("--targets", nargs="+", choices=TARGETS, default=["cpu"])
     options = parser.parse_args()
-    os.environ["VK_INSTANCE_LAYERS"] = "VK_LAYER_KHRONOS_validation"
+    enable_validation()
     warnings.simplefilter("ignore")
     logging.disable()
     torch.set_num_threads(1)

@@ -21,6 +21,16 @@ PTXAS = PACKAGES / "triton/backends/nvidia/bin/ptxas"
 ROOT = Path(__file__).parents[2]
 
 
+def enable_validation(newer=False):
+    """Turn on Vulkan's validation layer, with its synchronization checks."""
+    os.environ["VK_INSTANCE_LAYERS"] = "VK_LAYER_KHRONOS_validation"
+    if newer:
+        os.environ["VK_KHRONOS_VALIDATION_VALIDATE_SYNC"] = "true"
+    else:
+        feature = "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"
+        os.environ["VK_LAYER_ENABLES"] = feature
+
+
 def call(*command):
     result = subprocess.run(
         list(map(str, command)), capture_output=True, text=True, check=False, timeout=120
