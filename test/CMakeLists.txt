@@ -39,7 +39,9 @@ add_test(NAME end-to-end COMMAND pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/EndToEnd)
 add_test(NAME newer-vulkan
   COMMAND sh -c [[LD_LIBRARY_PATH=$SYMSHAPE_CACHE/vulkan/lib exec "$@"]] sh
           pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/EndToEnd --newer-vulkan -k vulkan)
-set_tests_properties(python end-to-end newer-vulkan PROPERTIES TIMEOUT 1200)
+set_tests_properties(python end-to-end newer-vulkan PROPERTIES TIMEOUT 2400)
+# The longest starts first, and the others run beside it.
+set_tests_properties(end-to-end PROPERTIES COST 1000)
 set_tests_properties(newer-vulkan PROPERTIES SKIP_RETURN_CODE 77)
 add_test(NAME package COMMAND pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/Package
   -o pythonpath=${CMAKE_CURRENT_SOURCE_DIR}/EndToEnd)

@@ -28,7 +28,7 @@ from torch.export import Dim
 from torch.utils import _pytree as pytree
 
 import symshape
-from support import CACHE, compile_file
+from support import CACHE, compile_file, fill_once
 
 # Patterns of OpInfo names, by the reason that they are left out.
 LEFT_OUT = {
@@ -147,9 +147,8 @@ def get_programs(name, dtype, count, decompose=False):
     recipe = torch.__version__ + "".join(map(inspect.getsource, parts))
     folder = CACHE / "opinfo" / hashlib.sha256(recipe.encode()).hexdigest()[:16]
     folder /= f"{name}-{dtype}-{count}{'-decomposed' * decompose}"
-    if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        staging = Path(tempfile.mkdtemp(dir=folder.parent))
+
+    def fill(staging):
         op = get_operators()[name]
         if getattr(torch, dtype) in op.supported_dtypes("cpu"):
             samples = list(op.sample_inputs("cpu", getattr(torch, dtype)))
@@ -157,7 +156,8 @@ def get_programs(name, dtype, count, decompose=False):
             with torch.no_grad(), contextlib.redirect_stderr(io.StringIO()):
                 for number in order[:count]:
                     write_sample(op, samples[number], staging / str(number), decompose)
-        staging.rename(folder)
+
+    fill_once(folder, fill)
     return sorted(folder.glob("*.pt2")), len(list(folder.glob("*.skipped")))
 
 

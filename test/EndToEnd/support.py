@@ -1,9 +1,11 @@
 """Helpers that the end-to-end tests share."""
 
+import fcntl
 import json
 import os
 import struct
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from itertools import product, takewhile
 from pathlib import Path
@@ -19,6 +21,17 @@ NEWER_VULKAN = CACHE / "vulkan"
 PACKAGES = Path(torch.__file__).parents[1]
 PTXAS = PACKAGES / "triton/backends/nvidia/bin/ptxas"
 ROOT = Path(__file__).parents[2]
+
+
+def fill_once(folder, fill):
+    """Have `fill` write a folder of the cache, unless a run before or beside this one has."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with Path(f"{folder}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            staging = Path(tempfile.mkdtemp(dir=folder.parent))
+            fill(staging)
+            staging.rename(folder)
 
 
 def enable_validation(newer=False):

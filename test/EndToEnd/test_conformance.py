@@ -1,7 +1,6 @@
 """Each workload is compiled once, and runs all its cases on one loaded model."""
 
 import hashlib
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -11,7 +10,7 @@ import hazards
 import symshape
 import zoo
 from cases import run_cases
-from support import BUILD, CACHE, ROOT, Target, get_section
+from support import BUILD, CACHE, ROOT, Target, fill_once, get_section
 
 # These declare a minimum, which --derive-guards drops.
 DECLARED = {"declared_range"}
@@ -23,14 +22,14 @@ def get_fixture(name):
     sources = (zoo.__file__, hazard.__file__, hazards.__file__, ROOT / "tools/requirements.txt")
     digest = hashlib.sha256(b"".join(Path(source).read_bytes() for source in sources))
     folder = CACHE / "fixtures" / digest.hexdigest()[:16] / name
-    if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        staging = Path(tempfile.mkdtemp(dir=folder.parent))
+
+    def fill(staging):
         if name in zoo.WORKLOADS:
             zoo.write_workload(zoo.WORKLOADS[name], staging)
         else:
             hazards.SUITE.build(name).write(staging)
-        staging.rename(folder)
+
+    fill_once(folder, fill)
     return folder
 
 
