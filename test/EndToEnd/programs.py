@@ -102,7 +102,8 @@ def is_special(step, operands):
         # It refuses a single value, for the sake of training.
         return operands[0].numel() < 2
     if re.search("conv|pool|reflect|replicate|interpolate|F.unfold", step):
-        return 0 in operands[0].shape[-3:-1]
+        # It refuses some empty channels and planes, with or without a batch.
+        return 0 in (*operands[0].shape[-3:-1], *operands[0].shape[1:-1])
     return "index_select" in step and operands[0].numel() == 0
 
 
