@@ -156,4 +156,17 @@ std::optional<int64_t> getShiftedDim(const pt2::Node &node, const Call &call) {
   return isPrefix ? -1 : call.getInt("dim");
 }
 
+bool mayOverlap(const TensorBuilder &builder, const pt2::Node &node,
+                const Call &call) {
+  if (node.target == "aten.unfold")
+    return !builder.proves(le(call.getExpr("size"), call.getInt("step")));
+  return node.target == "aten.as_strided";
+}
+
+bool writesToStridedCopy(const pt2::Node &node) {
+  return llvm::is_contained(
+      {"aten.diagonal_scatter", "aten.select_scatter", "aten.slice_scatter"},
+      node.target);
+}
+
 } // namespace symshape

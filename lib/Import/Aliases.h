@@ -27,6 +27,8 @@ struct View {
   std::function<Tensor(const Tensor &)> apply;
   /// For a slice, the dimension along which positions move; -1 if none does.
   std::optional<int64_t> shiftedDim;
+  /// Whether this step or an earlier one may take an element twice.
+  bool mayOverlap = false;
 };
 
 /// The view of `base`; `base` itself if `view` is null.
@@ -47,6 +49,14 @@ Aliasing findAliasing(const pt2::Node &node, const pt2::TensorMeta &source,
 
 /// For `View::shiftedDim`. The call must have been bound.
 std::optional<int64_t> getShiftedDim(const pt2::Node &node, const Call &call);
+
+/// For `View::mayOverlap`. The call must have been bound.
+bool mayOverlap(const TensorBuilder &builder, const pt2::Node &node,
+                const Call &call);
+
+/// Whether PyTorch copies the first operand with its strides, and then writes
+/// to a part of the copy.
+bool writesToStridedCopy(const pt2::Node &node);
 
 } // namespace symshape
 

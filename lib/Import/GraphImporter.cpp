@@ -273,6 +273,11 @@ void GraphImporter::importOperator(Scope &scope, const pt2::Node &node) {
       !node.inputs.empty())
     requireRowMajor(scope, node.inputs.front().argument,
                     call.has("storage_offset"));
+  if (writesToStridedCopy(node) && !node.inputs.empty())
+    if (auto view = getBinding(scope, node.inputs.front().argument).view;
+        view && view->mayOverlap)
+      builder.fail() << "the view may hold an element twice, and PyTorch would "
+                        "change both places; clone it first";
   Datum result = lower(op, call);
   if (builder.hasFailed() || node.outputs.empty())
     return;
@@ -281,7 +286,7 @@ void GraphImporter::importOperator(Scope &scope, const pt2::Node &node) {
     return;
   // An in-place view operator, such as `t_`, changes a shape and no data.
   if (op.mayAlias)
-    bindViews(scope, node, op, unbound, getShiftedDim(node, call));
+    bindViews(scope, node, op, unbound, call);
   else if (!OperatorTable::get().find(node.target))
     writeInPlace(scope, node);
 }
@@ -318,7 +323,7 @@ Tensor GraphImporter::repeatView(const Operator &op, Call call,
 
 void GraphImporter::bindViews(Scope &scope, const pt2::Node &node,
                               const Operator &op, const Call &unbound,
-                              std::optional<int64_t> shiftedDim) {
+                              const Call &call) {
   auto viewed =
       llvm::find_if(node.inputs, [&](const pt2::NamedArgument &input) {
         return findMeta(scope.graph, input.argument) != nullptr;
@@ -347,9 +352,11 @@ void GraphImporter::bindViews(Scope &scope, const pt2::Node &node,
                   number = number](const Tensor &base) {
       return repeatView(op, unbound, viewed->name, number, base);
     };
+    View view{source.view, apply, getShiftedDim(node, call),
+              (source.view && source.view->mayOverlap) ||
+                  mayOverlap(builder, node, call)};
     Binding &result = scope.bindings[name->text];
-    result = {result.datum, source.storage,
-              std::make_shared<View>(View{source.view, apply, shiftedDim}),
+    result = {result.datum, source.storage, std::make_shared<View>(view),
               source.storage->version};
   }
 }

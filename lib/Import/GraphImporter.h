@@ -56,7 +56,7 @@ private:
   /// the memory of an argument, and not memory of its own.
   void writeInPlace(Scope &scope, const pt2::Node &node);
   void bindViews(Scope &scope, const pt2::Node &node, const Operator &op,
-                 const Call &unbound, std::optional<int64_t> shiftedDim);
+                 const Call &unbound, const Call &call);
   Tensor repeatView(const Operator &op, Call call, llvm::StringRef viewed,
                     size_t number, const Tensor &base);
   void importLayoutQuery(Scope &scope, const pt2::Node &node);

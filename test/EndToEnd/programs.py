@@ -19,7 +19,7 @@ EXACT = """
     X.narrow(D, X.shape[D] // 2, X.shape[D] // 3) ; X.split([1, X.shape[D] - 1], D)[1]
     torch.cat([X, Y], D) ; torch.cat([X, -X, X * 2], D) ; torch.stack([X, Y], D)
     F.pad(X, (<0|1|3>, <0|2|17|-1>), value=<0|1>) ; F.pad(X, (1, 2), "<reflect|replicate>")
-    X.contiguous().slice_scatter(X.narrow(D, 0, 1) * 2, D, 0, 1) ; X.clone().add_(Y)
+    X.clone().slice_scatter(X.narrow(D, 0, 1) * 2, D, 0, 1) ; X.clone().add_(Y)
     X.sum(D, keepdim=<True|False>) ; X + X.sum() / 64 ; X.<amax|amin>(D, keepdim=True) ; X.cumsum(D)
     X @ Y ; X @ Y.mT ; X.mT @ Y ; X @ W[: X.shape[-1], :<1|9|70>] ; X @ W[0, : X.shape[-1]]
     F.linear(X, W[:<33|70>, : X.shape[-1]]).relu()
@@ -32,7 +32,7 @@ EXACT = """
     X.chunk(2, D)[-1] ; X.split(4, D)[0] ; X.repeat(2, *[1] * X.dim()) ; X.diff(dim=D)
     X.flatten()[: X.numel() // 4 * 4].view(-1, 4) ; X.narrow(D, 0, 1).squeeze(D)
     F.pad(X, (0, -X.shape[-1] % <4|8>)).unflatten(-1, (-1, 4)) ; F.pad(X, (2, 1), "circular")
-    X.select_scatter(X.amax(D), D, <0|-1>) ; assigned(X, D, <0|1>, <1|2>) ; X.sum((D, E))
+    X.clone().select_scatter(X.amax(D), D, <0|-1>) ; assigned(X, D, <0|1>, <1|2>) ; X.sum((D, E))
     X.scatter_add(D, (torch.arange(X.numel()) % X.shape[D]).view(X.shape), X) ; X.cummax(D)[0]
     X.index_put((torch.arange(X.shape[0]) // 3,), X, True) ; X.index_fill(D, torch.tensor([1]), 3)
     torch.einsum("...ij,...ik->...jk", X, Y)
@@ -96,8 +96,11 @@ def assigned(x, dim, start, step):
 
 def is_special(step, operands):
     if "attention" in step:
-        # It does not broadcast then.
-        return any(x.numel() == 0 for x in operands) and len({x.shape[:-2] for x in operands}) > 1
+        # It does not broadcast then, and adds zero times the operands' sums to its zeros.
+        return any(x.numel() == 0 for x in operands) and (
+            len({x.shape[:-2] for x in operands}) > 1
+            or not all(x.isfinite().all() for x in operands)
+        )
     if "group_norm" in step:
         # It refuses a single value, for the sake of training.
         return operands[0].numel() < 2
