@@ -81,12 +81,13 @@ def is_ill_conditioned(program, inputs, expected):
     return not all(is_close(*pair, TOLERANCE / 10) for pair in zip(expected, precise, strict=True))
 
 
-def compare_at(program, model, sizes, expected):
+def compare_at(program, source, model, sizes, expected):
     inputs = program.make_inputs(*sizes)
     try:
         results = model(*(fence(x, at_end=sum(sizes) % 3 != 0) for x in inputs))
     except symshape.RefusedError as refusal:
-        if sizes == EXAMPLE:
+        # An export can assert what its example breaks: that a size from data is not broadcast.
+        if sizes == EXAMPLE and run_eager(torch.export.load(source).module(), inputs):
             raise Mismatch("refused the example", refusal) from None
         return "refused, as by PyTorch" if expected is None else "refused"
     if expected is Unspecified:
@@ -130,7 +131,7 @@ def compare(program, all_sizes, configurations):
                     raise Mismatch(f"compiler status {result.returncode}", result.stderr[:600])
                 model = symshape.load(compiled, threads=3)
                 counts.update(
-                    compare_at(program, model, *case)
+                    compare_at(program, source, model, *case)
                     for case in zip(all_sizes, expected, strict=True)
                 )
             except Mismatch as mismatch:

@@ -17,6 +17,7 @@ from cases import assert_matches as assert_matches
 
 BUILD = Path(symshape.__file__).parents[2]
 CACHE = Path(os.environ["SYMSHAPE_CACHE"])
+IS_SANITIZED = "asan" in os.getenv("LD_PRELOAD", "")
 NEWER_VULKAN = CACHE / "vulkan"
 PACKAGES = Path(torch.__file__).parents[1]
 PTXAS = PACKAGES / "triton/backends/nvidia/bin/ptxas"

@@ -10,7 +10,7 @@ import pytest
 import torch
 from torch.export import Dim
 
-from support import assert_matches, call, compile_file, export, save_program
+from support import IS_SANITIZED, assert_matches, call, compile_file, export, save_program
 from symshape import CompileError, RefusedError, load
 from test_compile_errors import rewrite
 from test_conformance import get_fixture
@@ -141,7 +141,7 @@ def test_compiling_without_enough_memory(saved, tmp_path):
         compile_file(rewrite(saved, tmp_path, "weights_config.json", widen), tmp_path)
 
 
-@pytest.mark.skipif("asan" in os.getenv("LD_PRELOAD", ""), reason="qemu cannot map ASan's memory")
+@pytest.mark.skipif(IS_SANITIZED, reason="qemu cannot map ASan's memory")
 def test_a_processor_that_lacks_a_feature(saved, tmp_path):
     model = compile_file(saved, tmp_path, "--triple=x86_64-linux-gnu", "--cpu=x86-64-v4")
     result = call("qemu-x86_64", shutil.which("shape-run"), model, "--describe")

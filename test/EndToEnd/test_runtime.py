@@ -18,7 +18,7 @@ from torch.export import Dim
 
 import symshape
 import zoo
-from support import ROOT, assert_matches, call, compile_file, export, save_program
+from support import IS_SANITIZED, ROOT, assert_matches, call, compile_file, export, save_program
 
 
 class Tied(torch.nn.Module):
@@ -237,6 +237,7 @@ def test_the_demo():
     assert result.stdout.count("    ids.shape[1] <= 512: ") == 2
 
 
+@pytest.mark.skipif(IS_SANITIZED, reason="ASan holds on to freed memory")
 def test_weights_are_not_copied_while_compiling(tmp_path):
     layers = torch.nn.Sequential(*(torch.nn.Linear(1024, 1024) for _ in range(64)))
     torch.export.save(torch.export.export(layers, (torch.ones(1, 1024),)), tmp_path / "big.pt2")
