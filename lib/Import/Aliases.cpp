@@ -160,7 +160,18 @@ bool mayOverlap(const TensorBuilder &builder, const pt2::Node &node,
                 const Call &call) {
   if (node.target == "aten.unfold")
     return !builder.proves(le(call.getExpr("size"), call.getInt("step")));
-  return node.target == "aten.as_strided";
+  if (node.target != "aten.as_strided")
+    return false;
+  // Of any two dimensions, one must step over the whole of the other.
+  Shape sizes = call.getExprs("size"), strides = call.getExprs("stride");
+  auto spans = [&](size_t outer, size_t inner) {
+    return builder.proves(ge(strides[outer], strides[inner] * sizes[inner]));
+  };
+  for (size_t i = 0; i < sizes.size(); ++i)
+    for (size_t j = 0; j < i; ++j)
+      if (!spans(i, j) && !spans(j, i))
+        return true;
+  return false;
 }
 
 bool writesToStridedCopy(const pt2::Node &node) {

@@ -144,3 +144,12 @@ def test_buffers_are_state(target, decomposes):
         with pytest.raises(symshape.RefusedError, match=r"value 16.*must be reset"):
             model(torch.ones(2, 1, 3), torch.tensor([16]))
         model.reset_state()
+
+
+def test_scatter_into_windows_that_do_not_overlap(target):
+    def function(x):
+        windows, columns = x.unfold(0, 2, 2), x.as_strided((2, 3), (1, 2))
+        return windows.select_scatter(x[:3], 1, 0), columns.select_scatter(x[:3], 0, 1)
+
+    x = torch.arange(6.0)
+    assert_matches(target.compile(export(function, [x]))(x), function(x))
